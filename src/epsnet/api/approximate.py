@@ -203,7 +203,10 @@ def _judge(prover: Prover | ModelProver, built: Built, request: Request) -> Appr
     tolerances = request.tolerances
     allowances = tuple(zip(tolerances, request.rtols, strict=True)) if request.rtols else ()
     if claims.allowances != allowances:
-        claims = replace(claims, allowances=allowances)
+        # A model's plain formula was built to smaller allowances, in the same proportion.
+        stated = zip(claims.shares, claims.allowances, allowances, strict=False)
+        shares = tuple(share * sum(old) / sum(new) for share, old, new in stated)
+        claims = replace(claims, allowances=allowances, shares=shares)
     proved = prover.prove(network, claims)
     if request.shape is not None:
         with suppress(ProofError):

@@ -36,6 +36,10 @@ class Wire:
     ranges: tuple[tuple[float, ...], ...] = ()
     #: Whether the block is proved to be near a polynomial, instead of piece by piece.
     polynomial: bool = False
+    #: A block may be one part of a sum, and have no unit of its own. Its place is then the sum's.
+    is_part: bool = False
+    #: Two ends that its exact value stays between, where intervals alone would not show that.
+    within: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,15 @@ class Claims:
     #: With this, the bounds and shares above are about the model, and all else is about its plain
     #: formulas.
     model: Model | None = None
+    #: Before any rewrite, each of these nodes in turn is replaced by the equal one beside it.
+    respellings: tuple[tuple[Expr, Expr], ...] = ()
+
+    @property
+    def is_format_1(self) -> bool:
+        """Whether a file of format 1 can hold them."""
+        relative_fit = self.kind == SUBDIVISION and self.allowances
+        newer_wires = any(wire.is_part or wire.within for wire in self.wires)
+        return not (self.model or self.respellings or relative_fit or newer_wires)
 
     def of_plain(self) -> Claims:
         if self.model is None:

@@ -95,7 +95,7 @@ def write_record(record: Record) -> str:
     box = [_Range(name, *ends) for name, ends in problem.box.ranges.items()]
     shape = UNSET if record.shape is None else _Shape(**vars(record.shape))
     document = _Document(
-        format=1 if claims.model is None and problem.is_format_1 else 2,
+        format=1 if claims.is_format_1 and problem.is_format_1 else 2,
         problem=_Problem(
             list(problem.formulas), box, record.tolerances, rtols, shape, problem.given
         ),
@@ -130,8 +130,6 @@ def read_record(text: str) -> Record:
     _check_figures(document)
     if isinstance(document.proof, Composition):
         claims = read_proof(document.proof, len(box))
-    elif stored.rtol:
-        refuse("proof", "is by subdivision, which does not prove an rtol")
     else:
         claims = Claims((), (), (), kind=SUBDIVISION)
     shape = None if stored.shape is UNSET else Shape(**asdict(stored.shape))

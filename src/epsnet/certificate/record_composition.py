@@ -37,6 +37,8 @@ class _Wire(Stored):
     errors: tuple[Finite, ...] = ()
     ranges: tuple[tuple[Finite, Finite, Finite, Finite], ...] = ()
     polynomial: bool = False
+    is_part: bool = False
+    within: tuple[Finite, ...] = ()
 
 
 class Composition(Stored, tag_field="kind", tag="composition"):
@@ -44,10 +46,12 @@ class Composition(Stored, tag_field="kind", tag="composition"):
     rewrites: list[_Rewrite]
     wires: list[_Wire]
     splits: tuple[tuple[Index, Index, Finite], ...]
+    respellings: tuple[tuple[Index, Index], ...] = ()
 
 
 def write_proof(claims: Claims) -> Composition:
     roots = [rewrite.target for rewrite in claims.rewrites]
+    roots += [side for pair in claims.respellings for side in pair]
     for wire in claims.wires:
         roots += [wire.step] if wire.meaning is None else [wire.step, wire.meaning]
     nodes, numbers = write_nodes(roots)
@@ -59,7 +63,8 @@ def write_proof(claims: Claims) -> Composition:
         meaning = UNSET if wire.meaning is None else numbers[wire.meaning]
         formulas: dict[str, Any] = {"step": numbers[wire.step], "meaning": meaning}
         wires.append(_Wire(**vars(wire) | formulas))
-    return Composition(nodes, rewrites, wires, claims.splits)
+    respellings = tuple((numbers[old], numbers[new]) for old, new in claims.respellings)
+    return Composition(nodes, rewrites, wires, claims.splits, respellings)
 
 
 def read_proof(proof: Composition, inputs: int) -> Claims:
@@ -81,4 +86,6 @@ def read_proof(proof: Composition, inputs: int) -> Claims:
     for index, (case, on, _) in enumerate(proof.splits):
         if case > index or on >= wire_count:
             refuse(f"proof.splits[{index}]", "names a case or a wire that is out of range")
-    return Claims(tuple(rewrites), tuple(wires), proof.splits)
+    place = "proof.respellings"
+    respellings = tuple((look_up(a, place), look_up(b, place)) for a, b in proof.respellings)
+    return Claims(tuple(rewrites), tuple(wires), proof.splits, respellings=respellings)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
+from epsnet.certificate.bands import centre_lines
 from epsnet.certificate.claims import COMPOSITION, SUBDIVISION, Claims
 from epsnet.certificate.proved import ProvedClaims
 from epsnet.enclose.interval import Floats
 from epsnet.errors import ProofError
+from epsnet.formula.expression import Expr
 from epsnet.formula.problem import Problem
 from epsnet.formula.shape import Shape
 from epsnet.network.network import Network
@@ -56,8 +60,10 @@ class Prover:
             return self._keep(
                 network, prove_composition(self.problem, network, claims, self.domain)
             )
-        if claims.kind != SUBDIVISION or claims.allowances:
-            raise ProofError(f"A proof by {claims.kind} is unknown, or does not prove an rtol.")
+        if claims.kind != SUBDIVISION:
+            raise ProofError(f"A proof by {claims.kind} is unknown.")
+        if claims.allowances:
+            return self.search_relative(network, claims)[1]
         aims = claims.bounds or self.search(network, None)[0].bounds * (1 + _GAP)
         return self.search(network, np.array(aims, float))[1]
 
@@ -69,20 +75,47 @@ class Prover:
         An aim that is proved becomes the bound. With one worker and no clock, the same call makes
         the same search, and a higher limit only goes on from it.
         """
-        from epsnet.prove.subdivision.driver import Search, Task
-
         self._require_fit(network)
-        if aims is not None and not (aims.shape == (network.outputs,) and (aims >= 0).all()):
-            raise ProofError("The bounds do not match the outputs.")
-        tolerances = None if aims is None else np.stack([aims, aims], axis=1)
-        search = Search(network, self.problem.targets, self.problem.box)
-        found = search.run(Task(gap=_GAP, tolerances=tolerances, work_limit=work_limit))
-        if found.ending == "interrupted":
-            raise KeyboardInterrupt
+        found = self._subdivide(network, self.problem.targets, aims, work_limit)
         bounds = np.fmin(found.bounds if aims is None else np.maximum(found.bounds, aims), np.inf)
         roundings = tuple(whole_rounding(self.problem, network).tolist())
         claims = Claims((), (), (), tuple(bounds.tolist()), roundings, kind=SUBDIVISION)
         return found, self._keep(network, claims)
+
+    def search_relative(
+        self, network: Network, stated: Claims, work_limit: float = WORK_LIMIT
+    ) -> tuple[Findings, ProvedClaims]:
+        """As `search`, for stated bounds and shares of allowances. Unless proved, they are inf."""
+        self._require_fit(network)
+        figures = [stated.bounds, stated.shares, stated.allowances]
+        if any(len(each) != network.outputs or not np.isfinite(each).all() for each in figures):
+            raise ProofError("The bounds and shares do not match the outputs.")
+        roundings = tuple(whole_rounding(self.problem, network).tolist())
+        if not np.isfinite(roundings).all():
+            raise ProofError("The network may overflow.")
+        claims = Claims(
+            (), (), (), stated.bounds, roundings, stated.allowances, stated.shares, SUBDIVISION
+        )
+        aims, unknown = np.array(stated.bounds), (np.inf,) * network.outputs
+        for lines in centre_lines(self.problem.targets, claims):
+            found = self._subdivide(network, lines, aims, work_limit)
+            if not (found.bounds <= aims).all():
+                return found, self._keep(network, replace(claims, bounds=unknown, shares=unknown))
+        return found, self._keep(network, claims)
+
+    def _subdivide(
+        self, network: Network, targets: list[Expr], aims: Floats | None, work_limit: float
+    ) -> Findings:
+        from epsnet.prove.subdivision.driver import Search, Task
+
+        if aims is not None and not (aims.shape == (network.outputs,) and (aims >= 0).all()):
+            raise ProofError("The bounds do not match the outputs.")
+        tolerances = None if aims is None else np.stack([aims, aims], axis=1)
+        search = Search(network, targets, self.problem.box)
+        found = search.run(Task(gap=_GAP, tolerances=tolerances, work_limit=work_limit))
+        if found.ending == "interrupted":
+            raise KeyboardInterrupt
+        return found
 
     def _require_fit(self, network: Network) -> None:
         if (network.inputs, network.outputs) != (len(self.problem.box), len(self.problem.targets)):

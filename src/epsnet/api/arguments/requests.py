@@ -109,12 +109,6 @@ def _check_method(request: Request) -> None:
             f"method={method!r} builds ReLU networks. With activation={activation!r}, use "
             "method='smooth' or method='fit'."
         )
-    if request.rtols and (method == "fit" or request.widths is not None):
-        other = "method='fit'" if request.widths is None else "widths"
-        raise InputError(
-            f"rtol cannot go with {other}: only the absolute error of a fitted network is proved. "
-            "Leave one of them out."
-        )
 
 
 def _check_widths(request: Request) -> None:

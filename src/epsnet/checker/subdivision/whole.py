@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from epsnet.certificate.bands import centre_lines
 from epsnet.certificate.claims import Claims
 from epsnet.checker.arithmetic.region import Region
 from epsnet.checker.arithmetic.rows import roundings, rows_of
@@ -41,8 +42,8 @@ _BOXES_TO_PROBE = 64
 
 
 def check_subdivision(problem: Problem, network: Network, claims: Claims) -> None:
-    if claims.rewrites or claims.wires or claims.splits or claims.allowances:
-        raise ProofError("A proof by subdivision can claim only a bound and a rounding.")
+    if claims.rewrites or claims.wires or claims.splits or claims.respellings:
+        raise ProofError("A proof by subdivision can claim only its figures.")
     region = Region(problem.box)
     targets = region.define(problem.written)
     used = {i for target in targets for i in variables_of(target)}
@@ -59,10 +60,14 @@ def check_subdivision(problem: Problem, network: Network, claims: Claims) -> Non
     box = np.array([side.floats for side in region.sides]).T
     if not np.isfinite(box).all():
         raise ProofError("The box has no finite ends.")
-    for output, (target, bound) in enumerate(zip(targets, claims.bounds, strict=True)):
-        log.info("Checking output %d on the whole box", output)
-        if not _is_within(target, network, output, box, moving, bound):
-            raise ProofError(f"The error of output {output} is not proved to be at most {bound!r}.")
+    for lines in centre_lines(targets, claims):
+        for output, (line, bound) in enumerate(zip(lines, claims.bounds, strict=True)):
+            log.info("Checking output %d on the whole box", output)
+            if not _is_within(line, network, output, box, moving, bound):
+                share = " and within its share of tol + rtol*|f|" if claims.allowances else ""
+                raise ProofError(
+                    f"The error of output {output} is not proved to be at most {bound!r}{share}."
+                )
 
 
 class Gap:
