@@ -175,8 +175,8 @@ def fulfil(problem: Problem, request: Request) -> Approximation:
 
 
 def _build(prover: Prover | ModelProver, request: Request) -> Approximation:
+    from epsnet.builders.entrance import build
     from epsnet.builders.models.request import plain_request
-    from epsnet.builders.planner import build
     from epsnet.prove.prover import Prover
 
     try:

@@ -34,7 +34,7 @@ _QUICK_UNITS = 5000
 def build(prover: Prover, request: Request) -> Built:
     """Return a network that is proved to meet the request, or raise with the reason."""
     requests = [request]
-    if request.effort == "high" and request.widths is None and request.shape is None:
+    if request.effort == "high" and request.widths is None:
         # A finer search takes another path, which can end a few units worse.
         requests.append(replace(request, effort="normal"))
     built: list[Built] = []
@@ -72,10 +72,6 @@ class _Planner:
     def run(self) -> Built:
         request = self.request
         check_dtype(self.problem, self.samples, request)
-        if request.shape is not None:
-            from epsnet.builders.shaped.search import build_shaped
-
-            return build_shaped(self.prover, request)
         if request.widths is not None:
             return self._fit()
         if request.method == "fit":

@@ -34,6 +34,8 @@ class Request:
     shape: Shape | None = None
     #: The problem only stands for a model, so what no network can do for it says nothing.
     is_reduced: bool = False
+    #: Compose blocks of the formula's own functions: no folds, no clamps and no fitted networks.
+    plain_blocks: bool = False
 
     @property
     def most_pieces(self) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from epsnet.api.results.domain import domain_rows, limits_of
 from epsnet.api.results.output import Output, outputs_of
-from epsnet.api.results.shapes import shape_words
+from epsnet.api.results.shapes import shape_rows
 from epsnet.certificate.record import Record
 from epsnet.network.network import Network
 from epsnet.report.figures import format_bound, format_budget, format_given
@@ -14,7 +14,6 @@ from epsnet.report.text import (
     aligned_and_shortened,
     left_out,
     on_domain,
-    shortened,
 )
 
 
@@ -45,16 +44,6 @@ def summary_text(record: Record, network: Network, least: int | None) -> str:
     lines = aligned_and_shortened(rows)
     notes = [*_size_note(record, network, least), *runtime_warnings(network)]
     return "\n".join([verdict(record), *lines, *notes])
-
-
-def shape_rows(record: Record, widest: int) -> list[tuple[str, str]]:
-    rows = []
-    if words := shape_words(record.shape):
-        rows.append(("shape", f"{', '.join(words)} (proved)"))
-    if record.shape is not None and record.shape.through:
-        points = ", ".join(f"({x}, {y})" for x, y in record.shape.through)
-        rows.append(("through", f"{shortened(points, widest)} (proved, to rounding level)"))
-    return rows
 
 
 def runtime_warnings(network: Network) -> list[str]:

@@ -19,6 +19,7 @@ from epsnet.api.results.pages.parts import (
 )
 from epsnet.api.results.pages.writing import Facts
 from epsnet.api.results.pictures import view_approximation
+from epsnet.api.results.shapes import shape_rows
 from epsnet.certificate.claims import SUBDIVISION
 from epsnet.certificate.proved import ProvedClaims
 from epsnet.certificate.record import Record
@@ -40,7 +41,7 @@ def tell(record: Record, proved: ProvedClaims, least: LeastSize, identity: Facts
     about = [*domain_facts(given, limits_of(record)), *identity]
     about += [*size_facts(network), ("built by", record.method)]
     about.append(("proved by", record.certificate.kind))
-    about += summary.shape_rows(record, sys.maxsize)
+    about += shape_rows(record, sys.maxsize)
     if record.certificate.kind == SUBDIVISION or not network.widths:
         spent = [sections.layer_table(network)]
     else:

@@ -1,0 +1,29 @@
+"""Choosing the builder for a request, by what it asks besides a tolerance."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from epsnet.builders import planner
+from epsnet.builders.refusals import blame_scale, check_dtype
+from epsnet.builders.request import Built, Request
+from epsnet.builders.samples import Samples
+from epsnet.errors import NotFiniteError, OutOfReachError
+from epsnet.prove.prover import Prover
+
+
+def build(prover: Prover, request: Request) -> Built:
+    """Return a network that is proved to meet the request, or raise with the reason."""
+    if request.shape is None:
+        return planner.build(prover, request)
+    from epsnet.builders.shaped.search import build_shaped
+
+    try:
+        with np.errstate(all="ignore"):
+            check_dtype(prover.problem, Samples(prover.domain.ranges, request.seed), request)
+            return build_shaped(prover, request)
+    except OutOfReachError as error:
+        failure = error
+    except (NotFiniteError, np.linalg.LinAlgError):
+        failure = OutOfReachError("The network would hold numbers beyond any float.")
+    raise blame_scale(failure, prover.problem, request) from None
