@@ -79,7 +79,7 @@ def test_no_split_into_layers_beats_the_least_units(dimension):
             assert least_units(regions + 1, depth, dimension) == units + 1
 
 
-@pytest.mark.parametrize(("size", "on_line", "by_cells"), [(2, 49, 56), (10, 111, 296)])
+@pytest.mark.parametrize(("size", "on_line", "by_cells"), [(3, 61, 87), (10, 111, 296)])
 def test_sum_of_squares(size, on_line, by_cells):
     box = {f"x{i}": (0, 1) for i in range(size)}
     least = epsnet.lower_bound(" + ".join(f"{name}**2" for name in box), box, 1e-4)

@@ -33,7 +33,7 @@ class LowerBound:
 
     @property
     def pieces(self) -> int:
-        """Every such network has at least this many linear pieces on some line through the box."""
+        """At any depth, there are at least this many linear pieces on a line through the box."""
         return self._least.pieces
 
     @property
@@ -61,7 +61,8 @@ class LowerBound:
             for depth in SHOWN_DEPTHS
             if depth != self.depth
         )
-        rows = [*self._question, ("pieces", f"at least {self.pieces:,}"), ("units", others)]
+        pieces = f"at least {self.pieces:,} on one line, at any depth"
+        rows = [*self._question, ("pieces", pieces), ("units", others)]
         lines = aligned_and_shortened(rows)
         return "\n".join([self._verdict(), *lines, self.reason])
 

@@ -17,7 +17,7 @@ def bound(
     on: On,
     tol: Tol,
     depth: Annotated[
-        int, typer.Option(metavar="N", help="The most layers with an activation.")
+        int, typer.Option(metavar="N", help="The bound holds for networks of up to N ReLU layers.")
     ] = 1,
     rtol: Annotated[
         list[float] | None,

@@ -47,7 +47,8 @@ class Goal:
     def along(self, direction: Floats, origin: Floats | None = None) -> Tape:
         """Return the tape of target(origin + t*direction), whose input 0 is t.
 
-        `origin` is rows of (lo, hi). Without it, the origin is the inputs from 1 up.
+        `origin` is rows of (lo, hi). Without it, the origin is the inputs from 1 up. A direction
+        that floats cannot hold is rows of (lo, hi) too.
         """
         tape = self.tape
         reads = np.flatnonzero(tape.steps[:, 0] == INPUT)
@@ -62,6 +63,6 @@ class Goal:
         steps[added:, 1:] += added
         rows = added + reads
         steps[rows, 0], steps[rows, 1], steps[rows, 2] = ADD, np.arange(1, added), 0
-        constants[rows] = direction[variables, None]
+        constants[rows] = direction.reshape(len(direction), -1)[variables]
         limits = np.tile(ENTIRE, (len(steps), 1))
         return Tape(steps, constants, limits, tape.results + added, tape.curves)

@@ -49,6 +49,9 @@ class Kinks(NamedTuple):
 
     number: int
     stretches: int = 0
+    #: There are also at least this many kinks of each kind.
+    convex: int = 0
+    concave: int = 0
 
 
 class Section:
@@ -69,10 +72,14 @@ class Section:
 
     def count(self, bends: Bends) -> Kinks:
         """The two kinds of witness may stand for the same kinks, so the better one counts."""
-        at_triples = Kinks(self.kinks_at_triples(bends.convex, bends.concave))
-        counts = [] if bends.edges is None else self.kinks_by_curvature(bends.edges)
-        curved = Kinks(sum(counts), sum(count > 0 for count in counts))
-        return curved if curved.number > at_triples.number else at_triples
+        with np.errstate(all="ignore"):
+            rises, falls = self._count(bends.convex, 1), self._count(bends.concave, -1)
+        signed = [] if bends.edges is None else self._signed_by_curvature(bends.edges)
+        convex, concave = sum(n for n in signed if n > 0), -sum(n for n in signed if n < 0)
+        each = max(rises, convex), max(falls, concave)
+        if convex + concave > rises + falls:
+            return Kinks(convex + concave, sum(n != 0 for n in signed), *each)
+        return Kinks(rises + falls, 0, *each)
 
     def kinks_at_triples(self, convex: Floats, concave: Floats) -> int:
         """Count the rows of (a, b, c) that force a kink each. Other rows count for nothing."""
@@ -98,6 +105,10 @@ class Section:
 
         Where |f''| >= 2*k, every evenly spaced triple longer than sqrt(8*allowed/k) is a witness.
         """
+        return [abs(count) for count in self._signed_by_curvature(edges)]
+
+    def _signed_by_curvature(self, edges: Floats) -> list[int]:
+        """A count of concave kinks is negative."""
         lo, hi = edges[:-1], edges[1:]
         if not ((self.line.start <= lo) & (lo < hi) & (hi <= self.line.stop)).all():
             raise ProofError("The stretches of a lower bound must lie in order on its line.")
@@ -107,7 +118,8 @@ class Section:
             bend = np.maximum(np.maximum(series[:, 2, 0], -series[:, 2, 1]), 0.0)
             ratio = down(bend / up(8 * self.goal.allowed(series[:, 0])))
             fit = down(down(hi - lo).clip(0) * down(np.sqrt(ratio.clip(0))).clip(0))
-        return [int(count) for count in (np.ceil(fit) - 1).clip(0, _MOST_IN_A_STRETCH)]
+        counts = (np.ceil(fit) - 1).clip(0, _MOST_IN_A_STRETCH)
+        return [int(count) for count in np.where(series[:, 2, 0] > 0, counts, -counts)]
 
 
 def _least_slope(rise: Floats, rounded_run: Floats) -> Floats:

@@ -10,6 +10,8 @@ from epsnet.enclose.interval import Floats
 from epsnet.formula.box import Box
 from epsnet.formula.expression import variables_of
 from epsnet.prove.lower.kinks import Kinks, Section
+from epsnet.prove.lower.saddle import Saddle
+from epsnet.prove.lower.terrain import Terrain
 from epsnet.prove.lower.volume import Bowl
 
 _MOST_NAMED = 6
@@ -31,10 +33,42 @@ def why_pieces(section: Section, kinks: Kinks, subject: str) -> str:
 
 def why_regions(box: Box, bowl: Bowl, regions: int, dimension: int, subject: str) -> str:
     first, last = (_point(box, corner, list(range(len(box)))) for corner in bowl.ranges.T)
+    shape = "convex" if bowl.sign > 0 else "concave" if bowl.sign else "curved"
     return (
-        f"On the box from {first} to {last}, {subject} is so "
-        f"{'convex' if bowl.sign > 0 else 'concave'} that it forces {_large(regions)} "
-        f"affine regions in {dimension} dimensions"
+        f"On the box from {first} to {last}, {subject} is so {shape} that it forces "
+        f"{_large(regions)} affine regions in {dimension} dimensions"
+    )
+
+
+def why_saddle(box: Box, saddle: Saddle, regions: int, subject: str) -> str:
+    first, last = (_point(box, corner, list(range(len(box)))) for corner in saddle.patch[:2])
+    return (
+        f"On a rectangle from {first} to {last}, {subject} is so twisted that it forces "
+        f"{_large(regions)} affine regions in 2 dimensions"
+    )
+
+
+def why_terrain(box: Box, terrain: Terrain, regions: int, subject: str) -> str:
+    first, last = (_point(box, corner, list(range(len(box)))) for corner in terrain.patch[:2])
+    return (
+        f"On a rectangle from {first} to {last}, the hills and hollows of {subject} force "
+        f"{_large(regions)} affine regions in 2 dimensions"
+    )
+
+
+def why_scatter(regions: int, dimension: int) -> str:
+    return (
+        f"Every two of {regions:,} points are the ends of a witness triple, so they lie in "
+        f"{regions:,} affine regions in {counted(dimension, 'dimension')}"
+    )
+
+
+def why_one_layer(convex: int, concave: int, subject: str) -> str:
+    kinds = (convex, "convex unit"), (concave, "concave unit")
+    forced = " and ".join(counted(count, kind) for count, kind in kinds if count)
+    return (
+        "In one layer each unit bends one way along a whole hyperplane, so the kinks that "
+        f"{subject} forces on several lines take {forced}"
     )
 
 

@@ -1,8 +1,10 @@
-"""Counting the affine regions that a formula forces where it curves one way in every direction.
+"""Counting the affine regions that a formula forces, from the volume that one can have.
 
 Let half the Hessian be at least a positive definite B on a sub-box. Two points v apart in one
 convex region, with their midpoint, are a witness triple unless v'Bv <= 8*allowed. By the
 isodiametric inequality, no region then has more volume than the ellipsoid v'Bv <= 2*allowed.
+A nearly constant Hessian of any signature has a bound too. These are Lemmas 7 and 11 of
+docs/internals/lower-bounds.md.
 """
 
 from __future__ import annotations
@@ -13,6 +15,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from flint import fmpq, fmpq_mat
 
 from epsnet.enclose import outward
 from epsnet.enclose.interval import Floats
@@ -24,13 +27,14 @@ from epsnet.prove.lower.goal import Goal
 
 Matrix = list[list[Fraction]]
 #: Beyond this, turning regions into units would be slow.
-_MOST_REGIONS = 2**990
+MOST_REGIONS = 2**990
 
 
 class Bowl(NamedTuple):
     """A sub-box on which sign*target is said to be convex: the arguments of `least_regions`."""
 
     ranges: Floats
+    #: 0 says that the target is nearly quadratic there instead.
     sign: int
     cuts: int
 
@@ -39,7 +43,8 @@ def least_regions(goal: Goal, ranges: Floats, sign: int, cuts: int) -> tuple[int
     """Return how many convex affine regions must meet a sub-box, and its dimension.
 
     `ranges` has a row of (lo, hi) for each variable. The answer is 1 region unless sign*target
-    is proved strictly convex there, with each side cut into `cuts` parts.
+    is proved strictly convex there, with each side cut into `cuts` parts. With the sign 0, the
+    Hessian may have any signature, and the answer falls as its enclosure widens.
     """
     tile = goal.inside(ranges)
     moving = [int(i) for i in np.flatnonzero(ranges[:, 0] < ranges[:, 1])]
@@ -51,13 +56,19 @@ def least_regions(goal: Goal, ranges: Floats, sign: int, cuts: int) -> tuple[int
         hessian, allowed = _half_hessian(goal, _tiles(tile, moving, cuts), moving, scales)
     if not (np.isfinite(hessian).all() and math.isfinite(allowed)):
         return 1, len(moving)
-    volume = math.prod(
+    sides = [
         (Fraction(ranges[i, 1]) - Fraction(ranges[i, 0])) / Fraction(scales[i]) for i in moving
-    )
-    determinant = _determinant_if_positive(_below(hessian if sign > 0 else -hessian[..., ::-1]))
-    ellipsoid_squared = _ball_volume(len(moving)) ** 2 * (2 * Fraction(allowed)) ** len(moving)
-    squared = math.ceil(volume**2 * determinant / ellipsoid_squared)
-    return min(math.isqrt(max(squared - 1, 0)) + 1, _MOST_REGIONS), len(moving)
+    ]
+    if sign:
+        determinant = _determinant_if_positive(_below(hessian if sign > 0 else -hessian[..., ::-1]))
+        cell_squared = _ball_volume(len(moving)) ** 2 * (2 * Fraction(allowed)) ** len(moving)
+    else:
+        centres, radii = outward.midpoints(hessian)
+        determinant = abs(_determinant(centres))
+        doubt = sum(Fraction(radius) for radius in radii.flat if radius) * max(sides) ** 2
+        cell_squared = (8 * Fraction(allowed) + doubt) ** len(moving)
+    squared = math.ceil(math.prod(sides) ** 2 * determinant / cell_squared)
+    return min(math.isqrt(max(squared - 1, 0)) + 1, MOST_REGIONS), len(moving)
 
 
 def coupled_pairs(target: Expr, variables: list[int]) -> set[tuple[int, int]]:
@@ -131,6 +142,11 @@ def _determinant_if_positive(matrix: Matrix) -> Fraction:
                 factor = row[k] / pivots[k]
                 row[k:] = [a - factor * b for a, b in zip(row[k:], pivots[k:], strict=True)]
     return determinant
+
+
+def _determinant(matrix: Floats) -> Fraction:
+    exact = fmpq_mat([[fmpq(*entry.as_integer_ratio()) for entry in row] for row in matrix]).det()
+    return Fraction(int(exact.p), int(exact.q))
 
 
 def _ball_volume(dimension: int) -> Fraction:
