@@ -29,7 +29,7 @@ def best_patch(
     rng, count = np.random.default_rng(0), effort.patches
     axes = rng.integers(0, 2, (count, 1, size))
     axes[0] = np.arange(size) % 2
-    kept = np.concatenate([first_candidates(size, count, rng), axes], axis=1)
+    kept = np.concatenate([first_candidates(size, count, rng), axes.astype(np.float64)], axis=1)
     scores = score(kept)
     for _ in range(effort.patch_rounds - 1):
         best = np.unique(-scores.astype(np.float32), return_index=True)[1][:_PARENTS]
