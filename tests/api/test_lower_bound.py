@@ -79,12 +79,16 @@ def test_no_split_into_layers_beats_the_least_units(dimension):
             assert least_units(regions + 1, depth, dimension) == units + 1
 
 
-@pytest.mark.parametrize(("size", "on_line", "by_cells"), [(3, 61, 87), (10, 111, 296)])
-def test_sum_of_squares(size, on_line, by_cells):
+@pytest.mark.parametrize(
+    ("size", "on_line", "by_cells", "units"), [(2, 49, 56, 70), (10, 111, 296, 296)]
+)
+def test_sum_of_squares(size, on_line, by_cells, units):
     box = {f"x{i}": (0, 1) for i in range(size)}
-    least = epsnet.lower_bound(" + ".join(f"{name}**2" for name in box), box, 1e-4)
-    assert (least.pieces - 1, least.units) == (on_line, by_cells)
+    least = epsnet.lower_bound(" + ".join(f"{name}**2" for name in box), box, 1e-4, depth=2)
+    assert (least.pieces - 1, least_units(least._least.regions, 1, size)) == (on_line, by_cells)
     assert f"affine regions in {size} dimensions" in least.reason
+    # In the plane, a loop around the box has 35 kinks a side.
+    assert least.units_at(1) == units
 
 
 @pytest.mark.parametrize(
