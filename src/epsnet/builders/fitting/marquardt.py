@@ -51,12 +51,14 @@ def minimise(
     steps: int,
     loss: Loss | None = None,
     damping: float = 1e-3,
+    free: Ints | None = None,
 ) -> Descent:
     """Lower the loss, which is least squares by default. No step that raises it is taken.
 
     `points` has shape (n, inputs) and `values` (n, outputs), both scaled to about [-1, 1].
     Stops early once five steps together gain less than the share `_STALL`. Memory grows with the
-    square of the model's size, and only by a few numbers with each row.
+    square of the model's size, and only by a few numbers with each row. With `free`, only those
+    entries of the model's vector move, and only their number counts as its size.
     """
     table = _Table(points, values, loss or Loss())
     with np.errstate(all="ignore"):
@@ -65,7 +67,7 @@ def minimise(
         for _ in range(steps):
             if not 0 < here.error < np.inf:
                 break
-            better, damping = _Linearised(table, here).step(damping)
+            better, damping = _Linearised(table, here, free).step(damping)
             if better is None:
                 damping = 1e-3
                 break
@@ -124,8 +126,8 @@ class _Chunk(NamedTuple):
 class _Linearised:
     """The Gauss–Newton model of the loss at one place."""
 
-    def __init__(self, table: _Table, here: _Place) -> None:
-        self.table, self.here = table, here
+    def __init__(self, table: _Table, here: _Place, free: Ints | None) -> None:
+        self.table, self.here, self.free = table, here, free
         model, (_, power, decay) = here.model, table.loss
         shares = np.abs(here.residuals / here.error) ** (power - 2) / here.residuals.size
         #: The loss's curvature in each residual.
@@ -133,8 +135,16 @@ class _Linearised:
         self.rows = np.flatnonzero((shares >= _NEGLIGIBLE * shares.max()).any(axis=0))
         numbers = len(self.rows) * (len(shares) + 1) * sum(model.widths)
         self._kept = list(self._make_chunks()) if numbers <= _MOST_KEPT else None
-        self.gradient = self._pull(shares * here.residuals) + decay * model.vector()
-        self.matrix = self._gram()
+        self.gradient = self._pull(shares * here.residuals) + decay * self._moving(model.vector())
+        self.matrix = self._gram() if free is None else self._gram_of(free)
+
+    def _moving(self, vector: Floats) -> Floats:
+        return vector if self.free is None else vector[self.free]
+
+    def _visit(self, step: Floats) -> _Place:
+        if self.free is not None:
+            step = np.bincount(self.free, step, self.here.model.size).astype(float)
+        return self.table.visit(self.here.model.moved(step))
 
     def _make_chunks(self) -> Iterator[_Chunk]:
         model = self.here.model
@@ -154,7 +164,7 @@ class _Linearised:
             for total, blame, read in zip(totals, blames, inputs, strict=True):
                 total += (blame * force) @ read.T
         self.table.work += 0.5 * run_work(self.here.model, len(self.rows))
-        return np.concatenate([total.ravel() for total in totals])
+        return self._moving(np.concatenate([total.ravel() for total in totals]))
 
     def _gram(self) -> Floats:
         size = self.here.model.size
@@ -169,6 +179,18 @@ class _Linearised:
                 start += len(part)
             matrix += jacobian @ jacobian.T
             self.table.work += len(rows) * size * (2 + 0.04 * size)
+        return matrix
+
+    def _gram_of(self, free: Ints) -> Floats:
+        shapes = np.array([layer.shape for layer in self.here.model.layers])
+        starts = shapes.cumsum(axis=0) - shapes
+        places = [np.indices(x).reshape(2, -1).T + at for x, at in zip(shapes, starts, strict=True)]
+        units, reads = np.vstack(places)[free].T
+        matrix, roots = np.zeros((len(free),) * 2), np.sqrt(self.curvature) * self.table.weights
+        for output, rows, blames, inputs in self._kept or self._make_chunks():
+            jacobian = (np.vstack(blames) * roots[output, rows])[units] * np.vstack(inputs)[reads]
+            matrix += jacobian @ jacobian.T
+            self.table.work += len(rows) * len(free) * (5 + 0.04 * len(free))
         return matrix
 
     def step(self, damping: float) -> tuple[_Place | None, float]:
@@ -190,14 +212,14 @@ class _Linearised:
         """Take the straight step, then cancel what the residuals do beyond their linear model."""
         here = self.here
         straight = step = -dpotrs(factor, self.gradient, lower=True)[0]
-        best = self.table.visit(here.model.moved(step))
+        best = self._visit(step)
         for _ in range(_BENDS):
             change = self.curvature * (best.residuals - here.residuals)
             bend = dpotrs(factor, self._pull(change) - self.matrix @ step, lower=True)[0]
             if not bend @ bend < straight @ straight:
                 break
             step = straight - bend
-            last, bent = best.cost, self.table.visit(here.model.moved(step))
+            last, bent = best.cost, self._visit(step)
             if bent.cost < last:
                 best = bent
             if not last - bent.cost > 0.2 * abs(here.cost - bent.cost):

@@ -75,6 +75,24 @@ class Model:
         last = 0.1 * random.normal(size=(sizes[-1], sizes[-2] + 1)) / np.sqrt(sizes[-2])
         return cls((*layers, last), activation)
 
+    @classmethod
+    def of(cls, network: Network, inputs: Scale, outputs: Scale) -> Model:
+        """The inverse of `network`, for plain layers of one activation. Affine ones are merged."""
+        layers, activation = [], "relu"
+        pending = np.column_stack([np.diag(inputs.radius), inputs.centre])
+        for layer in network.layers:
+            pending = layer.weight.astype(float) @ pending
+            pending[:, -1] += layer.bias
+            if layer.activation is not None:
+                # sigmoid(z) = (tanh(z/2) + 1)/2
+                activation, half = layer.activation, 0.5 * (layer.activation == "sigmoid")
+                layers.append((1 - half) * pending)
+                units = layer.outputs
+                pending = np.column_stack([(1 - half) * np.eye(units), np.full(units, half)])
+        pending[:, -1] -= outputs.centre
+        pending /= np.where(outputs.radius > 0, outputs.radius, np.inf)[:, None]
+        return cls((*layers, pending), activation)
+
     @property
     def widths(self) -> tuple[int, ...]:
         return tuple(len(layer) for layer in self.layers[:-1])

@@ -4,15 +4,24 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 
+from epsnet.builders.fitting.forecast import forecast_units
 from epsnet.builders.fitting.model import count_weights
-from epsnet.builders.fitting.proving import MARGIN, prove_closest, prove_within
+from epsnet.builders.fitting.proving import (
+    MARGIN,
+    best_attempt,
+    prove_within,
+    require_few_variables,
+)
 from epsnet.builders.fitting.target import Target
-from epsnet.builders.fitting.training import EXACT, Fit, Trainer
-from epsnet.builders.refusals import missed
+from epsnet.builders.fitting.training import EXACT, MOST_WEIGHTS, Fit, Trainer
 from epsnet.builders.request import Built, Request
-from epsnet.errors import InputError, OutOfReachError
+from epsnet.errors import OutOfReachError
+from epsnet.network.network import Network
 from epsnet.prove.prover import Prover
+
+__all__ = ["MOST_WEIGHTS", "fit_network", "improve", "work_for"]
 
 log = logging.getLogger("epsnet")
 
@@ -20,64 +29,94 @@ log = logging.getLogger("epsnet")
 _WORK = {"normal": 6e9, "high": 2.5e10}
 #: Beside composition, a fit is kept only if it is this cheap to prove, as every load does again.
 _RIVAL_PROOF_WORK = 2e9
-#: A step costs the cube of the number of weights, and a proof a power of the variables.
-MOST_WEIGHTS, MOST_VARIABLES = 2500, 6
 #: While a deeper network may still be tried, one of each depth grows to at most this many units.
 _HANDOVER = {1: 8, 2: 14}
+#: Up to this many ReLUs, Levenberg–Marquardt is quick, and it alone can make a fit exact.
+_FEW_UNITS = 12
+#: A search for so many ReLUs or more has the whole of its work, and a smaller one has a part.
+_MANY_UNITS = 35
 
 
-def fit_network(prover: Prover, request: Request, fewer_than: int | None = None) -> Built:
+def work_for(request: Request) -> float:
+    return _WORK[request.effort]
+
+
+def fit_network(
+    prover: Prover, request: Request, composed: Network | None = None, is_rival: bool = False
+) -> Built:
     """Return a fitted network that is proved to meet the request, or raise OutOfReachError.
 
-    With `fewer_than`, another method already has a network of that many units, so a failure comes
-    early and carries no best attempt.
+    `composed` is a network for the same problem, from which the fit may start. A rival must have
+    fewer units than that, and be cheap to check. Its failure comes early, with no best attempt.
     """
-    problem = prover.problem
-    if request.rtols:
-        raise InputError("Only the absolute error of a fitted network is proved. Leave rtol out.")
-    if (free := len(problem.box) - len(problem.box.fixed)) > MOST_VARIABLES:
-        raise OutOfReachError(
-            f"A fitted network is proved by subdividing the box, in at most {MOST_VARIABLES} "
-            f"variables, and this one has {free}. Leave widths and method out, or fix some of them."
-        )
-    trainer = Trainer(Target(problem, request), request.activation)
-    work = _WORK[request.effort]
-    if request.widths is None:
-        return _Sizer(prover, trainer, request, fewer_than).run()
-    if (weights := _weights(trainer.target, request.widths)) > MOST_WEIGHTS:
-        raise OutOfReachError(
-            f"These widths have {weights:,} weights, and at most {MOST_WEIGHTS:,} are fitted at "
-            "once. Use narrower layers, or give tol without widths."
-        )
-    return _best_attempt(prover, trainer, _fit_widths(trainer, request.widths, work), request)
+    require_few_variables(prover.problem, "Leave widths and method out, or fix some of them.")
+    target = Target(prover.problem, request)
+    if request.widths is not None:
+        return _fit_widths(prover, target, request.widths, request)
+    most = (
+        min(request.max_units, composed.units - 1) if composed and is_rival else request.max_units
+    )
+    built = None
+    if _is_annealed(target, request) and most > _FEW_UNITS // 2 and request.max_depth != 0:
+        from epsnet.builders.fitting.pruning import find_few_units
+
+        guess = forecast_units(prover.problem, request)
+        work = 1.4 * work_for(request) * min(max(guess, 8) / _MANY_UNITS, 1)
+        limit = _RIVAL_PROOF_WORK if is_rival else 2 * work_for(request)
+        built = find_few_units(prover, target, request, composed, most, guess, work, limit)
+        most = built.network.units - 1 if built else most
+        is_hurried = is_rival and request.effort == "normal"
+        if (built or is_rival) and (most > _FEW_UNITS or is_hurried):
+            if built is None:
+                raise OutOfReachError("Fitting found no smaller network.")
+            return built
+        target.work = 0.0
+    sizer = _Sizer(
+        prover, Trainer(target, request.activation), request, most, is_rival or bool(built)
+    )
+    if built is None:
+        return sizer.run()
+    with suppress(OutOfReachError):
+        return sizer.run()
+    return built
+
+
+def _is_annealed(target: Target, request: Request) -> bool:
+    return request.activation == "relu" and len(target.used) > 1
 
 
 def _weights(target: Target, widths: Sequence[int]) -> int:
     return count_weights(len(target.used), *widths, len(target.weights))
 
 
-def _best_attempt(prover: Prover, trainer: Trainer, fit: Fit, request: Request) -> Built:
-    """Prove the least bound for a levelled fit, and raise if that misses the tolerance."""
-    built = prove_closest(prover, trainer, fit, _WORK[request.effort])
-    figures = zip(built.claims.bounds, built.claims.roundings, strict=True)
-    if all(sum(pair) <= tol for pair, tol in zip(figures, request.tolerances, strict=True)):
-        return built
-    raise missed(built, request)
-
-
-def _fit_widths(trainer: Trainer, widths: Sequence[int], work: float) -> Fit:
-    target = trainer.target
+def _fit_widths(prover: Prover, target: Target, widths: Sequence[int], request: Request) -> Built:
+    if (weights := _weights(target, widths)) > MOST_WEIGHTS:
+        raise OutOfReachError(
+            f"These widths have {weights:,} weights, and at most {MOST_WEIGHTS:,} are fitted at "
+            "once. Use narrower layers, or give tol without widths."
+        )
     log.info("Fitting layers of %s units", ", ".join(map(str, widths)))
+    trainer, work = Trainer(target, request.activation), work_for(request)
+    if _is_annealed(target, request) and sum(widths) > _FEW_UNITS:
+        from epsnet.builders.fitting.annealing import WIDEST, Annealer
+
+        if max(widths) <= WIDEST:
+            annealer = Annealer(target)
+            wide = annealer.start([min(2 * width + 2, WIDEST) for width in widths])
+            fit = annealer.cycle(wide, widths, 0.75 * work)
+            # The few exact steps that are left also make exact what can be.
+            if weights**3 < work / 20:
+                fit = min(fit, trainer.level(fit), key=lambda fit: fit.total)
+            return best_attempt(prover, annealer, fit, request, work)
     fit = trainer.start(widths, 1)
-    for _ in range(0 if trainer.relu and sum(widths) > 12 else 5):
+    for _ in range(0 if trainer.relu and sum(widths) > _FEW_UNITS else 5):
         if target.work < 0.15 * work:
             fit = min(fit, trainer.start(widths, 1), key=lambda fit: fit.promise)
-    return trainer.level(
-        _improve(trainer, fit, 0.0, 0.75 * work, patience=40 if trainer.relu else 4)
-    )
+    fit = improve(trainer, fit, 0.0, 0.75 * work, patience=40 if trainer.relu else 4)
+    return best_attempt(prover, trainer, trainer.level(fit), request, work)
 
 
-def _improve(trainer: Trainer, fit: Fit, aim: float, work: float, patience: int) -> Fit:
+def improve(trainer: Trainer, fit: Fit, aim: float, work: float, patience: int) -> Fit:
     """Work on one shape until the aim is in sight, the work is spent or it stops gaining."""
     idle, stalled = 0, trainer.relu
     while idle < patience and trainer.target.work < work:
@@ -94,11 +133,11 @@ class _Sizer:
     """Grows networks of each depth until one is enough, prunes that, and proves the smallest."""
 
     def __init__(
-        self, prover: Prover, trainer: Trainer, request: Request, fewer_than: int | None
+        self, prover: Prover, trainer: Trainer, request: Request, most: int, is_rival: bool
     ) -> None:
         self.trainer, self.target, self.request = trainer, trainer.target, request
-        self.prover, self.rival = prover, fewer_than is not None
-        self.most = min(request.max_units, request.max_units if not fewer_than else fewer_than - 1)
+        self.prover, self.rival = prover, is_rival
+        self.most = most
         self.work = _WORK[request.effort] * (1 if self.rival else 2)
         self.aim = self.target.aim / MARGIN
         #: Those measured to meet the aim, each smaller than the last, and the closest other.
@@ -126,7 +165,9 @@ class _Sizer:
                 f"Fitting found no network within {self.most} units and a depth of {deepest}. "
                 "Raise max_units or max_depth."
             )
-        return _best_attempt(self.prover, self.trainer, self.trainer.level(closest), request)
+        return best_attempt(
+            self.prover, self.trainer, self.trainer.level(closest), request, self.work
+        )
 
     def _attempt(self, deepest: int) -> Built | None:
         for depth in range(1, deepest + 1):
@@ -153,7 +194,7 @@ class _Sizer:
             if turn or fit.promise > (1.3 if self.trainer.relu else 4) * needed:
                 break
             before = fit
-            fit = _improve(self.trainer, fit, 0.6 * needed, 1.5 * self.work, patience)
+            fit = improve(self.trainer, fit, 0.6 * needed, 1.5 * self.work, patience)
             if fit is before:
                 break
         if self.closest is None or fit.promise < self.closest.promise:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
@@ -44,10 +45,21 @@ def _inverse_gram(rows: Floats, ridge: float = 1e-13) -> Floats:
 
 def pruned(model: Model, points: Floats, layer: int | None = None) -> Model:
     """Remove the unit that the rest of its layer can best stand in for. No layer is emptied."""
+    return cut(model, points, range(len(model.widths)) if layer is None else [layer])[0]
+
+
+def cut(
+    model: Model, points: Floats, among: Container[int], weights: Floats | None = None
+) -> tuple[Model, int, int]:
+    """As `pruned`, and also return the layer and the unit. `weights` is by point and output."""
     trace, choices = model.trace(points.T), []
     blames = [model.blames(trace, output) for output in range(len(trace.outputs))]
+    if weights is not None:
+        blames = [
+            [x * weight for x in some] for some, weight in zip(blames, weights.T, strict=True)
+        ]
     for index, width in enumerate(model.widths):
-        if width == 1 or layer not in (None, index):
+        if width == 1 or index not in among:
             continue
         # Row j of `stand_ins` is 1 at j, and takes away unit j's regression on the others.
         inverse = _inverse_gram(trace.inputs[index + 1])
@@ -61,7 +73,7 @@ def pruned(model: Model, points: Floats, layer: int | None = None) -> Model:
     following = layers[index + 1] - np.outer(layers[index + 1][:, unit], stand_in)
     layers[index] = np.delete(layers[index], unit, axis=0)
     layers[index + 1] = np.delete(following, unit, axis=1)
-    return model.with_layers(layers)
+    return model.with_layers(layers), index, unit
 
 
 def grown(

@@ -11,7 +11,7 @@ from epsnet.builders.fitting.marquardt import predict, run_work
 from epsnet.builders.fitting.model import Model, Scale
 from epsnet.builders.request import Request
 from epsnet.enclose.interval import Floats
-from epsnet.formula.expression import variables_of
+from epsnet.formula.expression import variables_of, walk
 from epsnet.formula.problem import Problem
 from epsnet.network.network import Network
 from epsnet.prove.prover import whole_rounding
@@ -24,18 +24,32 @@ _WITNESS_COPIES = 8
 class Target:
     """Points lie in [-1, 1] and hold only the variables that some formula uses.
 
-    An error is scaled so that one number, `aim`, is the tolerance of every output.
+    An error is scaled so that one number, `aim`, is the tolerance of every output at every point.
     """
+
+    #: With a relative tolerance: a row of tols and a row of rtols.
+    allowances: Floats | None = None
+    #: The most by which a point's errors count for more than `weights` says, for each output.
+    _strictness: Floats | float = 1.0
+    #: How many operations the formulas take.
+    _terms = 0
 
     def __init__(self, problem: Problem, request: Request) -> None:
         self.problem, self.dtype = problem, request.dtype
         self.random = np.random.default_rng(request.seed)
         self.used = sorted({i for target in problem.targets for i in variables_of(target)}) or [0]
+        self._terms = sum(len(part.args) for part in walk(problem.targets))
         self.inputs = Scale.of(problem.box.outer[self.used].T)
         #: Every leading part of these is spread evenly.
         self.points = _spread_points(len(self.used), self.random)
-        self.outputs = Scale.of(self._unscaled(self.points))
-        self._weigh_outputs(np.array(request.tolerances))
+        values, tolerances = self._unscaled(self.points), np.array(request.tolerances)
+        self.outputs = Scale.of(values)
+        if request.rtols:
+            self.allowances = np.array([request.tolerances, request.rtols])
+            allowed = self._allowed(values)
+            tolerances = np.median(allowed, axis=0)
+            self._strictness = tolerances / allowed.min(axis=0)
+        self._weigh_outputs(tolerances)
         self.witnesses = np.empty((0, len(self.used)))
         #: Rough nanoseconds spent so far. Fitting is limited by this, so that it is repeatable.
         self.work = 0.0
@@ -57,10 +71,31 @@ class Target:
     def __call__(self, points: Floats) -> Floats:
         return self.outputs.inward(self._unscaled(points))
 
+    def _allowed(self, values: Floats) -> Floats:
+        assert self.allowances is not None
+        allowed: Floats = self.allowances[0] + self.allowances[1] * np.abs(values)
+        return allowed
+
+    def most_allowed(self) -> Floats:
+        """The largest tol + rtol*|f| that was seen, for each output."""
+        points = np.vstack([self.points, self.witnesses])
+        most: Floats = self._allowed(self._unscaled(points)).max(axis=0)
+        return most
+
+    def weighted(self, points: Floats) -> tuple[Floats, Floats]:
+        """The scaled values, and what an error in each of them is multiplied by."""
+        values = self._unscaled(points)
+        self.work += self._terms * (2e3 + len(points))
+        weights = np.broadcast_to(self.weights, values.shape)
+        if self.allowances is not None:
+            weights = self.aim * self.outputs.radius / self._allowed(values)
+        return self.outputs.inward(values), weights
+
     def errors(self, model: Model, points: Floats) -> Floats:
         """The largest error of any output, at each point."""
         self.work += run_work(model, len(points)) + 2e5 + 100 * len(points)
-        gaps = (predict(model, points.T).T - self(points)) * self.weights
+        values, weights = self.weighted(points)
+        gaps = (predict(model, points.T).T - values) * weights
         sizes: Floats = np.nan_to_num(np.abs(gaps).max(axis=1), nan=np.inf)
         return sizes
 
@@ -95,9 +130,15 @@ class Target:
         whole = model.with_layers([first, *model.layers[1:]])
         return whole.network(inputs, self.outputs).astype(self.dtype)
 
+    def model(self, network: Network) -> Model:
+        """The inverse of `network`. A variable that no formula uses is held at its middle."""
+        whole = Model.of(network, Scale.of(self.problem.box.outer.T), self.outputs)
+        return whole.with_layers([whole.layers[0][:, [*self.used, -1]], *whole.layers[1:]])
+
     def rounding(self, model: Model) -> float:
         self.work += 2e6
-        return float((whole_rounding(self.problem, self.network(model)) / self.unit).max())
+        rounding = whole_rounding(self.problem, self.network(model))
+        return float((rounding * self._strictness / self.unit).max())
 
 
 def _spread_points(variables: int, random: np.random.Generator) -> Floats:

@@ -18,6 +18,9 @@ _POWERS = (4, 6, 8, 8, 12, 12, 16, 24, 32, 48, 64, 128)
 _LEAST_DECAY = 1e-6
 #: An error this small, next to values of 1, is rounding.
 EXACT = 1e-13
+#: A step costs the cube of the number of weights.
+MOST_WEIGHTS = 2500
+_FINAL_POWERS = (32, 64, 64, 128)
 
 
 class Fit(NamedTuple):
@@ -41,8 +44,9 @@ class Fit(NamedTuple):
 
 
 class Trainer:
-    def __init__(self, target: Target, activation: str) -> None:
-        self.target, self.activation = target, activation
+    def __init__(self, target: Target, activation: str, most_free: int = MOST_WEIGHTS) -> None:
+        """Of a model with more than `most_free` weights, that many are fitted at a time."""
+        self.target, self.activation, self._most_free = target, activation, most_free
         self.relu = activation == "relu"
         # Corners make tall, narrow errors, which squares would hardly notice.
         self._power = 3 if self.relu else 2
@@ -50,7 +54,7 @@ class Trainer:
         self._peaks = target.points[:0]
 
     def _rows(self, model: Model) -> int:
-        return max(400, (5 if self.relu else 3) * model.size)
+        return max(400, (5 if self.relu else 3) * min(model.size, self._most_free))
 
     def _points(self, model: Model, peaks: float = 0.15) -> Floats:
         target, rows = self.target, self._rows(model)
@@ -62,7 +66,7 @@ class Trainer:
         self._peaks = np.vstack([self.target.random.permutation(found), self._peaks[: 2 * rows]])
         return worst
 
-    def _measure(self, model: Model) -> Fit:
+    def measure(self, model: Model) -> Fit:
         errors = self.target.errors(model, self.target.points[: 4 * self._rows(model)])
         typical = float(np.mean(errors**self._power)) ** (1 / self._power)
         return Fit(model, typical, self.target.rounding(model))
@@ -77,8 +81,14 @@ class Trainer:
         self, model: Model, points: Floats, steps: int, loss: Loss, damping: float
     ) -> tuple[Model, float]:
         target = self.target
-        loss = loss._replace(weights=target.weights)
-        done = minimise(model, points, target(points), steps, loss, damping)
+        values, weights = target.weighted(points)
+        loss, free = loss._replace(weights=weights), None
+        if model.size > self._most_free:
+            # The last layer goes first, since it has the most effect for its size.
+            ranks = target.random.random(model.size)
+            ranks[-min(model.layers[-1].size, self._most_free // 2) :] = 0
+            free = np.sort(np.argsort(ranks)[: self._most_free])
+        done = minimise(model, points, values, steps, loss, damping, free)
         target.work += done.work
         return done.model, done.damping
 
@@ -91,16 +101,16 @@ class Trainer:
 
     def settle(self, model: Model, rounds: int = 2) -> Fit:
         """Lower the mean error, after a start or a change of units."""
-        fit = self._measure(model)
+        fit = self.measure(model)
         if self.relu:
             self._hunt(model, 0.05)
             softness, loss = min(3 * fit.typical, 0.05), Loss(1.0, self._power, self._decay(fit))
-            return self._measure(self._anneal(model, (softness, 0), 3 * rounds, loss))
+            return self.measure(self._anneal(model, (softness, 0), 3 * rounds, loss))
         damping = 0.1 * fit.typical**2
         for _ in range(rounds):
             loss = Loss(decay=self._decay(fit))
             model, damping = self._descend(fit.model, self._points(model), 15, loss, damping)
-            before, fit = fit, self._measure(model)
+            before, fit = fit, self.measure(model)
             if fit.promise > 0.98 * before.promise or fit.typical < EXACT:
                 break
         return fit
@@ -150,6 +160,10 @@ class Trainer:
         trial = self.settle(self.resize(model, widths))
         return min(fit, trial if self.relu else self.refine(trial), key=lambda fit: fit.promise)
 
+    def mend(self, fit: Fit, enough: float) -> Fit:
+        """Lower the worst error, now that the target has new witnesses."""
+        return self.level(fit, enough, _FINAL_POWERS)
+
     def level(self, fit: Fit, enough: float = 0.0, powers: Sequence[float] = _POWERS) -> Fit:
         """Lower the worst error, by rising powers and points added at the peaks.
 
@@ -168,6 +182,6 @@ class Trainer:
             # The last best is searched again, so that a lucky measurement does not stand.
             missed = self.target.errors(best.model, self._peaks).max()
             best = best._replace(worst=max(best.worst, float(missed)))
-            trial = self._measure(model)._replace(worst=self._hunt(model, 0.3))
+            trial = self.measure(model)._replace(worst=self._hunt(model, 0.3))
             best = min(best, trial, key=lambda fit: fit.total)
         return best
