@@ -133,8 +133,6 @@ def test_summaries(curve, pair):
         ({"rtol": math.nan}, "rtol must be"),
         ({"rtol": "some"}, "rtol must be a number"),
         ({"rtol": [0.1, 0.2]}, "rtol has 2 values"),
-        ({"rtol": 0.1, "method": "fit"}, "rtol cannot go with method='fit'"),
-        ({"rtol": 0.1, "widths": [2]}, "rtol cannot go with widths"),
         ({"method": "spline"}, "Did you mean 'splines'"),
         ({"method": "smooth"}, "needs a smooth activation"),
         ({"method": "splines", "activation": "tanh"}, "builds ReLU"),

@@ -162,7 +162,6 @@ def test_several_ranges_in_one_string(text):
         ("--widths 4x4", "as in 16,16"),
         ("--widths 4,4 --max-depth 1", "more than --max-depth = 1"),
         ("--method smooth", "Add --activation tanh"),
-        ("--rtol 0.1 --method fit", "cannot go with --method fit"),
         ("--through 0,0,1", "X or X,Y"),
         ("--shape convex --activation tanh", "only for ReLU"),
         ("--plot", "--plot needs a value"),

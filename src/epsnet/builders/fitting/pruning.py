@@ -1,4 +1,4 @@
-"""The search for few ReLU units: a short trial of each start, a long cycle, and then small steps."""
+"""The search for few ReLU units: a short trial of each start, a long cycle, then small steps."""
 
 from __future__ import annotations
 
@@ -50,14 +50,10 @@ def find_few_units(
     """Return a proved fit of at most `most` units, from a random start or from `given`."""
     depth = 2 if min(guess, most) < 12 else 4 if guess > 32 and len(target.used) < 4 else 3
     starts = [_Start(None, min(depth, request.max_depth or depth))]
-    # A network far larger than the forecast was measured to have no structure that is worth keeping.
-    if (
-        given
-        and 0 < given.depth <= (request.max_depth or math.inf)
-        and given.units < 3 * guess + 20
-    ):
-        if max(given.widths) <= WIDEST:
-            starts.append(_Start(softened(target.model(given), target.points[:2048], 0)))
+    # A network far larger than the forecast has no structure that is worth keeping.
+    if given and given.depth and given.units < 3 * guess + 20 and max(given.widths) <= WIDEST:
+        model = softened(target.model(given), target.points[:2048], 0)
+        starts += [_Start(model)] * (given.depth <= (request.max_depth or given.depth))
     pruner = _Pruner(Annealer(target), most, work)
     start, units = pruner.choose(starts, guess)
     if units < 1.1 * min(pruner.most, _MOST_UNITS) or pruner.enough:
