@@ -15,7 +15,7 @@ import epsnet
 from epsnet import InputError, Layer, Network, OutOfReachError, OutsideBoxWarning, ProofError
 from epsnet.api.results import least
 from epsnet.api.results.approximation import Output
-from epsnet.builders import planner
+from epsnet.builders import entrance, planner
 from epsnet.exporters.onnx.saving import save_network
 from epsnet.importers.onnx.chain import read_chain
 
@@ -351,8 +351,8 @@ def test_with_rtol_the_share_decides(share, status):
     ],
 )
 def test_a_builder_that_meets_another_request_is_not_believed(asked, built, monkeypatch):
-    build = planner.build
-    monkeypatch.setattr(planner, "build", lambda p, r: build(p, dataclasses.replace(r, **built)))
+    build = entrance.build
+    monkeypatch.setattr(entrance, "build", lambda p, r: build(p, dataclasses.replace(r, **built)))
     with pytest.raises(OutOfReachError) as caught:
         epsnet.approximate("exp(x)", {"x": (0, 2)}, **asked)
     best = caught.value.best

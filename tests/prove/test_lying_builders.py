@@ -9,7 +9,7 @@ import pytest
 
 import epsnet
 from epsnet import Layer, Network, OutOfReachError, ProofError
-from epsnet.builders import planner
+from epsnet.builders import entrance, planner
 from epsnet.builders.request import Built
 from epsnet.builders.witnesses import search
 from epsnet.certificate.claims import SUBDIVISION, Claims
@@ -132,7 +132,7 @@ def test_a_wrong_share_is_refused(monkeypatch):
 
 @pytest.mark.parametrize("demand", [{"shape": "above"}, {"shape": "concave"}, {"through": [0.3]}])
 def test_a_wrong_shape_is_refused(demand, monkeypatch):
-    monkeypatch.setattr(planner, "build", lambda p, r: honest(p, replace(r, shape=None)))
+    monkeypatch.setattr(entrance, "build", lambda p, r: honest(p, replace(r, shape=None)))
     with pytest.raises(OutOfReachError, match="lacks the shape") as caught:
         epsnet.approximate("x^2", UNIT, TOL, **demand)
     assert caught.value.best.shape == caught.value.best.through == ()
