@@ -206,7 +206,7 @@ def test_no_lower_bound_exceeds_a_deep_or_fitted_network(name):
     ],
 )
 def test_hopeless_limits_are_refused_with_the_lower_bound(formula, box, options):
-    proof = r"^No ReLU network can do it.*linear pieces, and at .* takes at least [\d,]+ ReLU units"
+    proof = r"^No ReLU network can do it.*, and at .* takes at least [\d,]+ ReLU units"
     with pytest.raises(epsnet.OutOfReachError, match=proof):
         epsnet.approximate(formula, box, **options)
 

@@ -8,12 +8,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from epsnet.builders.affine import affine_network
+from epsnet.builders.budget.relative import absolute_request, find_floors, with_floors
+from epsnet.builders.fitting.rival import smaller_fit
 from epsnet.builders.plan.compose import compose
-from epsnet.builders.plan.factoring import Candidate, estimate_units, find_plans
+from epsnet.builders.plan.estimate import Estimator
+from epsnet.builders.plan.factoring import Candidate, Factoring
+from epsnet.builders.plan.lowering import Spelling
 from epsnet.builders.refusals import TooManyUnitsError, blame_scale, check_dtype, too_deep
 from epsnet.builders.request import Built, Request
 from epsnet.builders.samples import Samples
+from epsnet.builders.spelling.search import find_spellings
 from epsnet.builders.witnesses.search import find_witnesses
+from epsnet.certificate.identities import respell
 from epsnet.errors import EpsnetError, NotFiniteError, OutOfReachError
 from epsnet.formula.expression import variables_of
 from epsnet.prove.lower.least import prove_least
@@ -23,6 +30,10 @@ log = logging.getLogger("epsnet")
 
 #: How many plans are built, if their estimates are within this factor of the best one's.
 _PLANS = {"normal": (1, 1.0), "high": (4, 1.25)}
+#: How many other spellings are planned in full.
+_SPELLINGS = {"normal": 2, "high": 4}
+#: A plan seldom takes fewer units than this many times its estimate.
+_OPTIMISM = 1.15
 #: Large plans are dear to build, so fewer of them are.
 _BLOCKS_IN_ALL = 60
 #: Fitting is tried up to this many variables and, beside composition, up to this size.
@@ -49,7 +60,11 @@ def build(prover: Prover, request: Request) -> Built:
             failures.append(OutOfReachError("The network would hold numbers beyond any float."))
     if not built:
         raise blame_scale(failures[0], prover.problem, request) from None
-    return min(built, key=_size)
+    best = min(built, key=_size)
+    if best.method == "fit" or request.plain_blocks:
+        return best
+    with np.errstate(all="ignore"):
+        return smaller_fit(prover, request, best) or best
 
 
 def _storable(built: Built) -> Built:
@@ -62,10 +77,11 @@ class _Planner:
     def __init__(self, prover: Prover, request: Request) -> None:
         self.prover, self.problem, self.request = prover, prover.problem, request
         self.samples = Samples(prover.domain.ranges, request.seed)
+        self.estimator = Estimator(self.samples, request)
         varying = {i for target in self.problem.targets for i in variables_of(target)}
         self.can_fit = (
             request.method is None
-            and not request.rtols
+            and not request.plain_blocks
             and 0 < len(varying) <= _MOST_FITTED_VARIABLES
         )
 
@@ -78,13 +94,16 @@ class _Planner:
             self._refuse_if_hopeless()
             return self._fit()
         log.info("Choosing how to factor the formula")
-        plans = find_plans(self.problem.targets, self.samples, request)
-        if request.max_depth is not None and plans[0].plan.depth > request.max_depth:
-            return self._shallower_than(plans[0])
+        options = self._find_plans()
+        first = options[0][0]
+        # A lone block finds its own straight line.
+        if request.method is None and len(first.plan.blocks) > 1 and not request.plain_blocks:
+            if affine := affine_network(self.prover, self.samples, request):
+                return affine
+        if request.max_depth is not None and first.plan.depth > request.max_depth:
+            return self._shallower_than(first)
         try:
-            best = self._compose(
-                [found for found in plans if found.plan.depth <= (request.max_depth or np.inf)]
-            )
+            return self._compose_best(options)
         except TooManyUnitsError as failure:
             hopeless = self._why_hopeless()
             fittable = request.max_units <= _MOST_FITTED_UNITS and request.max_depth != 1
@@ -92,23 +111,68 @@ class _Planner:
                 with suppress(OutOfReachError):
                     return self._fit()
             reason = f"{hopeless} {failure}".strip()
-            raise self._with_best_attempt(reason, failure.estimate, plans[0]) from None
-        # One layer of splines in one variable is the known minimum, so there is nothing to win.
-        settled = len(plans[0].plan.blocks) < 2 and (
-            request.max_depth == 1 or best.network.units < 5
-        )
-        # A few smooth units can stand for any number of blocks, but a few ReLUs cannot.
-        beatable = best.network.units <= _MOST_FITTED_UNITS or request.activation != "relu"
-        worthwhile = request.effort == "high" and self.can_fit and beatable and not settled
-        if worthwhile and best.network.units > 1:
-            with suppress(OutOfReachError):
-                best = min(best, self._fit(best.network.units), key=_size)
-        return best
+            raise self._with_best_attempt(reason, failure.estimate, first) from None
 
-    def _fit(self, fewer_than: int | None = None) -> Built:
+    def _find_plans(self) -> list[list[Candidate]]:
+        """Return the plans of each spelling, the most promising first. The written one is last."""
+        count = _SPELLINGS[self.request.effort]
+        written, others = find_spellings(
+            self.problem.targets, self.prover.domain, self.estimator, count
+        )
+        plans = {each: each.improve() for each in (written, *others)}
+        better = sorted((x for x in others if x.merit < written.merit), key=lambda x: x.merit)
+        return [plans[each] for each in (*better, written)]
+
+    def _compose_best(self, options: list[list[Candidate]]) -> Built:
+        """Build each spelling that may still beat what there is."""
+        built: list[Built] = []
+        failures: list[EpsnetError] = []
+        if self.request.rtols:
+            with suppress(EpsnetError):
+                built += self._absolutely(options[0][0].units)
+        optimism, depth = _OPTIMISM, self.request.max_depth or np.inf
+        for plans in options:
+            plans = [found for found in plans if found.plan.depth <= depth]
+            rival = min((each.network.units for each in built), default=np.inf)
+            if not plans or (built and not optimism * plans[0].units < rival):
+                continue
+            request = replace(self.request, max_units=int(min(self.request.max_units, rival - 1)))
+            try:
+                built.append(self._compose(plans, request))
+            except EpsnetError as failure:
+                failures.append(failure)
+            else:
+                # Estimates for one problem tend to be low by the same factor.
+                shortfall = built[-1].network.units / max(plans[0].units, 1)
+                optimism = max(optimism, min(0.9 * shortfall, 2))
+        if not built:
+            # Any other trouble is best explained in the formula's own terms.
+            raise failures[0 if isinstance(failures[0], TooManyUnitsError) else -1]
+        return min(built, key=_size)
+
+    def _absolutely(self, rival: float) -> list[Built]:
+        """Meet the absolute tolerance that a relative one implies, unless that looks far dearer."""
+        request, targets = self.request, self.problem.targets
+        floors = find_floors(targets, self.samples)
+        if not min((absolute := absolute_request(request, floors)).tolerances) > 0:
+            return []
+        planner = _Planner(self.prover, absolute)
+        if not Factoring(Spelling(tuple(targets)), planner.estimator).merit[1] < 2 * rival:
+            return []
+        network, claims, method = planner._compose_best(planner._find_plans())
+        for old, new in claims.respellings:
+            targets = respell(targets, old, new)
+        allowances = tuple(zip(request.tolerances, request.rtols, strict=True))
+        claims = replace(
+            claims, wires=with_floors(claims.wires, targets, floors), allowances=allowances
+        )
+        claims = self.prover.prove(network, claims).claims
+        return [Built(network, claims, method)] if max(claims.shares) <= 1 else []
+
+    def _fit(self) -> Built:
         from epsnet.builders.fitting.sizing import fit_network
 
-        return fit_network(self.prover, self.request, fewer_than)
+        return fit_network(self.prover, self.request)
 
     def _refuse_if_hopeless(self) -> None:
         if hopeless := self._why_hopeless():
@@ -127,40 +191,38 @@ class _Planner:
             f"{least.reason(request.max_depth)}"
         )
 
-    def _compose(self, plans: list[Candidate]) -> Built:
+    def _compose(self, plans: list[Candidate], request: Request) -> Built:
         """Build the most promising plans. If they fail, try others, and then plain splines."""
-        count, within = _PLANS[self.request.effort]
+        count, within = _PLANS[request.effort]
         count = min(count, max(_BLOCKS_IN_ALL // max(len(plans[0].plan.blocks), 1), 1))
-        chosen = [
-            plans[0],
-            *(plan for plan in plans[1:count] if plan.units <= within * plans[0].units),
-        ]
-        spares = [(plan, self.request) for plan in plans[len(chosen) : len(chosen) + 1]]
-        if self.request.activation == "relu" and self.request.method is None:
-            spares.append((plans[0], replace(self.request, method="splines")))
+        chosen = [plans[0], *(x for x in plans[1:count] if x.units <= within * plans[0].units)]
+        spares = [(plan, request.method) for plan in plans[len(chosen) : len(chosen) + 1]]
+        if request.activation == "relu" and request.method is None:
+            spares.append((plans[0], "splines"))
         built: list[Built] = []
         failures: list[OutOfReachError] = []
-        for turn, (plan, request) in enumerate(
-            [*((plan, self.request) for plan in chosen), *spares]
-        ):
+        for turn, (plan, method) in enumerate([*((x, request.method) for x in chosen), *spares]):
             if turn >= len(chosen) and (built or isinstance(failures[0], TooManyUnitsError)):
                 break
             try:
-                built.append(compose(self.prover, plan, self.samples, request))
+                built.append(
+                    compose(self.prover, plan, self.samples, replace(request, method=method))
+                )
+                request = replace(request, max_units=built[-1].network.units)
             except OutOfReachError as failure:
                 failures.append(failure)
         if not built:
             raise failures[0]
-        if self.request.method is None and min(built, key=_size).method == "deep":
-            built += self._as_splines(plans[0], min(built, key=_size).network.units)
+        if request.method is None and min(built, key=_size).method == "deep":
+            built += self._as_splines(plans[0], request)
         return min(built, key=_size)
 
-    def _as_splines(self, plan: Candidate, rival: int) -> list[Built]:
+    def _as_splines(self, plan: Candidate, request: Request) -> list[Built]:
         """A deep block ripples even where its function is flat, and earlier blocks pay for that."""
-        request = replace(self.request, method="splines", max_units=rival)
+        request = replace(request, method="splines")
         with suppress(OutOfReachError):
             # Estimates from samples run low.
-            if 1.25 * estimate_units(plan.plan, self.samples, request) < rival:
+            if 1.25 * self.estimator.units(plan.plan, request) < request.max_units:
                 return [compose(self.prover, plan, self.samples, request)]
         return []
 

@@ -26,17 +26,22 @@ class Samples:
         shares = np.random.default_rng(seed).uniform(-spill, 1 + spill, (_COUNT, len(lo)))
         self.columns = (lo + shares.clip(0, 1) * (hi - lo)).clip(lo, hi).T.copy()
         self._values: dict[Expr, Any] = {}
+        self._arrays: dict[Expr, Floats] = {}
+        self._scales: dict[Expr, Fraction] = {}
         self._signs: dict[Expr, int] = {}
 
     def __call__(self, expr: Expr) -> Floats:
-        return sample([expr], self.columns, self._values)[0]
+        if expr not in self._arrays:
+            (self._arrays[expr],) = sample([expr], self.columns, self._values)
+        return self._arrays[expr]
 
     def scale(self, expr: Expr) -> Fraction:
         """A power of two that brings the formula to a size that solvers handle well."""
-        size = float(np.abs(self(expr)).max())
-        if 1 / 16 <= size <= 256 or not 0 < size < math.inf:
-            return Fraction(1)
-        return Fraction(2) ** round(math.log2(size))
+        if expr not in self._scales:
+            size = float(np.abs(self(expr)).max())
+            is_fine = 1 / 16 <= size <= 256 or not 0 < size < math.inf
+            self._scales[expr] = Fraction(2) ** (0 if is_fine else round(math.log2(size)))
+        return self._scales[expr]
 
     def sign(self, expr: Expr) -> int:
         """1 or -1 if the formula is proved to keep that sign, strictly, and otherwise 0."""

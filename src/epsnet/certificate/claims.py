@@ -36,6 +36,8 @@ class Wire:
     ranges: tuple[tuple[float, ...], ...] = ()
     #: Whether the block is proved to be near a polynomial, instead of piece by piece.
     polynomial: bool = False
+    #: Where such a block goes over from one polynomial to the next, in rising order.
+    seams: tuple[float, ...] = ()
     #: A block may be one part of a sum, and have no unit of its own. Its place is then the sum's.
     is_part: bool = False
     #: Two ends that its exact value stays between, where intervals alone would not show that.
@@ -77,7 +79,7 @@ class Claims:
     def is_format_1(self) -> bool:
         """Whether a file of format 1 can hold them."""
         relative_fit = self.kind == SUBDIVISION and self.allowances
-        newer_wires = any(wire.is_part or wire.within for wire in self.wires)
+        newer_wires = any(wire.is_part or wire.within or wire.seams for wire in self.wires)
         return not (self.model or self.respellings or relative_fit or newer_wires)
 
     def of_plain(self) -> Claims:

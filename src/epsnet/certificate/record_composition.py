@@ -37,6 +37,7 @@ class _Wire(Stored):
     errors: tuple[Finite, ...] = ()
     ranges: tuple[tuple[Finite, Finite, Finite, Finite], ...] = ()
     polynomial: bool = False
+    seams: tuple[Finite, ...] = ()
     is_part: bool = False
     within: tuple[Finite, ...] = ()
 

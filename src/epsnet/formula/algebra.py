@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
+from functools import lru_cache
 
 from epsnet.formula.expression import ONE, PI, ZERO, Expr, Rational, constant, copy, fold, node
 from epsnet.formula.functions import DERIVED
@@ -190,8 +191,12 @@ def _where(c: Expr, a: Expr, b: Expr) -> Expr:
 
 def rebuild(expr: Expr, args: Sequence[Expr]) -> Expr:
     """Return the normal form of a node's operation on other arguments, already normal."""
-    if not expr.args:
-        return expr
+    return _rebuilt(expr, *args) if expr.args else expr
+
+
+# The search for a plan asks for the same nodes many times over.
+@lru_cache(maxsize=1 << 13)
+def _rebuilt(expr: Expr, *args: Expr) -> Expr:
     if expr.op == "sum":
         return add(zip(args, expr.data[1:], strict=True), expr.data[0])
     if expr.op == "product":

@@ -12,21 +12,12 @@ import numpy as np
 from epsnet.certificate.models.replay import Reduced
 from epsnet.certificate.record import Record
 from epsnet.enclose.interval import Floats
-from epsnet.formula import algebra
-from epsnet.formula.expression import Expr
 from epsnet.network.network import Network
 from epsnet.prove.composition.block import ERROR, SLACK
 from epsnet.prove.composition.propagate import Circuit, Flow, allowed_errors
 from epsnet.prove.composition.wires import flows, lay_out
 from epsnet.prove.formulas.domain import Domain
-
-
-class Block(NamedTuple):
-    #: What it computes, as a formula in the inputs.
-    meaning: Expr
-    units: int
-    #: Whether it only carries a value through layers.
-    is_pass_through: bool
+from epsnet.report.spending import Block, find_spending
 
 
 class Split(NamedTuple):
@@ -50,17 +41,16 @@ class Budget(NamedTuple):
     blocks: list[Block]
     #: One for each output.
     splits: list[Split]
+    #: The units that carry a sum of several blocks.
+    carriers: int
 
 
 def find_budget(record: Record, network: Network, reduced: Reduced | None = None) -> Budget:
     """`record` must have been proved of `network`, and for a model by way of `reduced`."""
     problem = record.problem if reduced is None else reduced.problem
-    proof, inputs = record.certificate.of_plain(), len(problem.box)
+    proof = record.certificate.of_plain()
     layout = lay_out(problem, network, proof, Domain(problem))
-    circuit, blocks = layout.circuit, []
-    for number, units in layout.units.items():
-        (step,) = algebra.normalise([proof.wires[number - inputs].step])
-        blocks.append(Block(layout.meanings[number], units, step.op == "var"))
+    circuit, (blocks, carriers) = layout.circuit, find_spending(network, proof)
 
     worst: dict[int, tuple[float, Split]] = {}
     for flow in flows(layout, proof):
@@ -71,12 +61,12 @@ def find_budget(record: Record, network: Network, reduced: Reduced | None = None
                 used = np.where(used == 0, 0, flow.totals.sum(axis=2) / allowed)
         for output, case in enumerate(used.argmax(axis=0).tolist()):
             if output not in worst or used[case, output] > worst[output][0]:
-                split = _split(circuit, flow, case, output, [*layout.units])
+                split = _split(circuit, flow, case, output, [*blocks])
                 worst[output] = used[case, output], split
     splits = [split for _, split in worst.values()]
     for output, gap in enumerate(map(float, () if reduced is None else reduced.gaps)):
         splits[output] = splits[output]._replace(total=splits[output].total + gap, gap=gap)
-    return Budget(blocks, splits)
+    return Budget([*blocks.values()], splits, carriers)
 
 
 def _split(circuit: Circuit, flow: Flow, case: int, output: int, blocks: list[int]) -> Split:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -21,11 +20,11 @@ from epsnet.report.markup import Html, tag
 from epsnet.report.plots.error import MOST_OUTPUTS, Shown, plot_error
 from epsnet.report.plots.samples import Sampler
 from epsnet.report.plots.slices import MOST_VARIABLES, plot_slices
+from epsnet.report.spending import label
 from epsnet.report.text import on_domain, shortened
 
 _MOST_BLOCKS = 40
 _DEPTHS = (1, 2, 3, 4)
-_LONG_NUMBER = re.compile(r"(?<![\w.])(?:\d+\.\d{5,}|\d{8,})(?:e-?\d+)?")
 
 
 def box_table(names: Iterable[str], ends: Iterable[Sequence[str]]) -> Html:
@@ -100,21 +99,23 @@ def block_tables(record: Record, budget: Budget, outputs: Sequence[int]) -> list
 
 
 def _block_table(names: Sequence[str], budget: Budget, split: Split) -> Html:
-    units, parts = np.array([block.units for block in budget.blocks]), split.parts
+    units = np.array([*(block.units for block in budget.blocks), budget.carriers])
+    parts = np.append(split.parts, 0.0)
 
     def row(what: str, members: list[int], own: Sequence[str] = ("", "")) -> list[str]:
         count, part = int(units[members].sum()), float(parts[members].sum())
         shares = page.share(count, float(units.sum())), page.share(part, split.total)
         return [what, f"{count:,}", shares[0], *own, format_bound(part), shares[1]]
 
-    ranked = np.lexsort((-units, -parts)).tolist()
+    ranked = np.lexsort((-units[:-1], -split.parts)).tolist()
     carriers = [i for i in ranked if budget.blocks[i].is_pass_through]
+    carriers += [len(ranked)] * bool(budget.carriers)
     working = [i for i in ranked if not budget.blocks[i].is_pass_through]
     named = [i for i in working if split.influences[i]][:_MOST_BLOCKS]
     rows = []
     for i in named:
         own = format_bound(split.errors[i]), format_bound(split.influences[i])
-        rows.append(row(page.code(_label(budget.blocks[i].meaning, names)), [i], own))
+        rows.append(row(page.code(label(budget.blocks[i].meaning, names, 80)), [i], own))
     if others := sorted(set(working) - set(named)):
         rows.append(row(f"{len(others):,} more", others))
     if carriers:
@@ -126,12 +127,6 @@ def _block_table(names: Sequence[str], budget: Budget, split: Split) -> Html:
     rows[-1] += [format_bound(split.total), ""]
     headings = ["block", "units", "of all units", "own error", "influence"]
     return page.columns([*headings, "part of the bound", "of the bound"], rows)
-
-
-def _label(meaning: Expr, names: Sequence[str]) -> str:
-    """Name a block by its formula, with constants cut to four digits."""
-    text = _LONG_NUMBER.sub(lambda x: f"{float(x[0]):.4g}", describe(meaning, names, 400))
-    return shortened(text, 80)
 
 
 def lower_bound_parts(

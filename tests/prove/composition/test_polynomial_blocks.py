@@ -10,9 +10,9 @@ from exact_errors import exact_outputs
 
 import epsnet
 from epsnet import Layer, Network
-from epsnet.builders.blocks.chain import Chain
+from epsnet.builders.blocks.deep.chain import Chain
 from epsnet.builders.blocks.grid import Profile
-from epsnet.builders.blocks.polynomial import fit_series
+from epsnet.builders.blocks.deep.polynomial import fit_series
 from epsnet.checker.arithmetic.rows import Row, number_format
 from epsnet.checker.claims import check_claims
 from epsnet.checker.composition.squares import as_polynomial

@@ -6,8 +6,10 @@ from epsnet.api.results.domain import domain_rows, limits_of
 from epsnet.api.results.output import Output, outputs_of
 from epsnet.api.results.shapes import shape_rows
 from epsnet.certificate.record import Record
+from epsnet.formula.problem import Problem
 from epsnet.network.network import Network
 from epsnet.report.figures import format_bound, format_budget, format_given
+from epsnet.report.spending import find_spending, label, main_uses, rewritten
 from epsnet.report.text import (
     MOST_OUTPUTS,
     WIDEST,
@@ -16,8 +18,29 @@ from epsnet.report.text import (
     on_domain,
 )
 
+_MOST_BLOCKS = 4
 
-def summary_text(record: Record, network: Network, least: int | None) -> str:
+
+def rewritten_texts(record: Record, plain: Problem | None, widest: int) -> list[str | None]:
+    """For each output, the equal formula that was built in its place, if any."""
+    targets = (plain or record.problem).targets
+    pairs = zip(targets, rewritten(targets, record.certificate), strict=True)
+    names = record.problem.box.names
+    return [None if new is old else label(new, names, widest) for old, new in pairs]
+
+
+def _unit_rows(record: Record, network: Network) -> list[tuple[str, str]]:
+    spending, digits = find_spending(network, record.certificate), len(f"{network.units:,}")
+    uses = main_uses(spending, record.problem.box.names, _MOST_BLOCKS, WIDEST - 24)
+    rows = [("", f"{units:{digits},} for {use}") for units, use in uses]
+    return [("units", f"{network.units:,}"), *(rows if len(rows) > 1 else [])]
+
+
+def summary_text(
+    record: Record, network: Network, least: int | None, plain: Problem | None = None
+) -> str:
+    """`plain` holds the formulas that a model was reduced to."""
+    built_as = rewritten_texts(record, plain, WIDEST - 14)
     box, outputs = record.problem.box, outputs_of(record)
     ranges = (f"{name}={lo}:{hi}" for name, (lo, hi) in box.ranges.items())
     # Outputs that miss their tolerance are the last to be left out.
@@ -25,9 +48,10 @@ def summary_text(record: Record, network: Network, least: int | None) -> str:
     rows = []
     for index, output in sorted(numbered[:MOST_OUTPUTS], key=lambda item: item[0]):
         rows.append(("formula" if len(numbered) == 1 else f"output {index}", output.formula))
+        rows += [("rewritten", text) for text in filter(None, [built_as[index]])]
         rows += figure_rows(output, network.dtype.name)
     rows += left_out(len(numbered))
-    at = 1 if len(numbered) == 1 else 0
+    at = 1 + bool(built_as[0]) if len(numbered) == 1 else 0
     rows[at:at] = [
         ("box", ", ".join(ranges)),
         *domain_rows(record.problem.given, limits_of(record)),
@@ -37,7 +61,7 @@ def summary_text(record: Record, network: Network, least: int | None) -> str:
     rows += [
         ("method", record.method),
         *(("activation", name) for name in activations if name not in (None, "relu")),
-        ("units", f"{network.units:,}"),
+        *_unit_rows(record, network),
         ("depth", str(network.depth)),
         ("parameters", f"{network.parameters:,}"),
     ]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from epsnet.builders.blocks.grid import Profile, subdivide
@@ -25,6 +27,12 @@ from epsnet.prove.composition.block import (
     block_rounding,
     widen_values,
 )
+
+
+class Kin(NamedTuple):
+    leader: Block
+    scale: float
+    line: Spline
 
 
 class Block:
@@ -54,8 +62,14 @@ class Block:
         #: How far beyond its span the argument may stray.
         self.margin = 0.0
         self.layers: list[Layer] = []
+        #: If it is another block times a number, plus a line, it has that one's units and errors.
+        self.kin: Kin | None = None
+        #: The blocks that have their knots in the same places, itself included.
+        self.peers: list[Block] = []
         #: The prover's table, if the fit is a polynomial block.
         self.polynomial_table: Floats | None = None
+        #: Where a polynomial block goes over to another polynomial.
+        self.seams: tuple[float, ...] = ()
         costs = np.append(0, np.cumsum(piece_costs(self.curve)))
         shares = (self.curve.knots - span[0]) / (span[1] - span[0])
         shares = (shares + costs / costs[-1]) / 2 if 0 < costs[-1] < np.inf else shares
@@ -111,9 +125,11 @@ class Block:
         errors: Floats,
         layers: list[Layer],
         polynomial_table: Floats | None = None,
+        seams: tuple[float, ...] = (),
     ) -> None:
         """Take a fit, and replace the planned errors by those that it achieves."""
         self.curve, self.layers, self.polynomial_table = curve, layers, polynomial_table
+        self.seams = seams
         # Claiming far less than was allowed would only make the prover work harder.
         floor = np.minimum(1e-3 * self.errors, errors.max() + 0.01 * self.errors.min())
         self.errors = np.maximum(errors, floor)

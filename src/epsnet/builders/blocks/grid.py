@@ -46,9 +46,9 @@ class Grid(NamedTuple):
 class JumpError(Exception):
     """The function changes by more than the tolerance between neighbouring floats."""
 
-    def __init__(self, place: float, values: Floats) -> None:
+    def __init__(self, tape: Tape, place: float, values: Floats) -> None:
         """`values` holds the least and the greatest that it may take there."""
-        self.place, self.values = place, values
+        self.tape, self.place, self.values = tape, place, values
 
 
 class TooManyPiecesError(Exception):
@@ -141,7 +141,7 @@ def _coarse_spans(tape: Tape, profile: Profile, most_pieces: int) -> tuple[Float
         if (stuck & ~(rise <= 2 * tolerance)).any():
             worst = np.argmax(np.where(stuck, rise / tolerance, 0))
             place = float(lo[worst]) if abs(lo[worst]) > 1e-40 * np.ptp(profile.edges) else 0.0
-            raise JumpError(place, series[worst, 0])
+            raise JumpError(tape, place, series[worst, 0])
         done = (share <= 1) | stuck
         kept.append(np.stack([lo[done], hi[done], np.fmin(share[done], 1)]))
         count += len(lo)

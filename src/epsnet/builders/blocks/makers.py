@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from epsnet.builders.blocks.block import Block
-from epsnet.builders.blocks.chain import Chain, Signal, passing
+from epsnet.builders.blocks.deep.chain import Chain, Signal, passing
+from epsnet.builders.blocks.deep.parabolas import Arcs, fit_arcs
+from epsnet.builders.blocks.deep.patchwork import Patchwork, fit_patchwork
 from epsnet.builders.blocks.grid import Grid, make_grid
 from epsnet.builders.blocks.hinges import hinge_layers, storable
-from epsnet.builders.blocks.parabolas import Arcs, fit_arcs
-from epsnet.builders.blocks.polynomial import Series, fit_series
 from epsnet.builders.blocks.smooth import SmoothFit
 from epsnet.builders.blocks.spline import Spline, cell_errors, fit_spline, with_corners
 from epsnet.enclose.interval import Floats
@@ -19,8 +19,8 @@ from epsnet.prove.composition.block import ERROR, ROUNDING, block_rounding, prov
 
 #: The prover visits every linear piece of a block of arcs, so this bounds its time to a minute.
 MOST_DEEP_PIECES = 500_000
-_LEAST_DEEP_PIECES = 6
-_LEAST_SERIES_PIECES = 30
+_LEAST_DEEP_PIECES, _OUTER_POINTS = 6, 24
+_LEAST_SERIES_PIECES, _LEAST_PATCHED_PIECES = 30, 30_000
 #: Past this many pieces, arcs are fitted only if they may be smaller than the series.
 _DEAR_ARCS = 10_000
 
@@ -33,19 +33,23 @@ class ReluMaker:
         self.depth = 1
         #: False once a series has failed its proof, as by rounding or a spike between samples.
         self._series_holds = True
+        #: What it last built, unless that was a series.
+        self.made: tuple[Arcs, Grid] | tuple[Spline, Floats] | None = None
 
-    def _designs(self, depth: int) -> tuple[Grid | None, list[Arcs | Series]]:
+    def _designs(self, depth: int) -> tuple[Grid | None, list[Arcs | Patchwork]]:
         block = self.block
         if block.exact or not block.pieces > _LEAST_DEEP_PIECES:
             return None, []
         series = None
         if block.pieces > _LEAST_SERIES_PIECES and self._series_holds:
-            series = fit_series(block.function, block.profile, block.padded_edges[[0, -1]])
-        designs: list[Arcs | Series] = [series] if series else []
+            may_cut = block.pieces > _LEAST_PATCHED_PIECES and not block.request.plain_blocks
+            padded, dtype = block.padded_edges[[0, -1]], block.request.dtype
+            series = fit_patchwork(block.function, block.profile, padded, dtype, may_cut)
+        designs: list[Arcs | Patchwork] = [series] if series else []
         if block.pieces >= MOST_DEEP_PIECES or (
             block.pieces > _DEAR_ARCS
             and series
-            and series.units(depth) < 0.3 * block.pieces ** (2 / 3)
+            and series.units(depth) < (0.8 if series.seams else 0.3) * block.pieces ** (2 / 3)
         ):
             return None, designs
         grid = make_grid(block.function, block.tape, block.profile, 4e-3, MOST_DEEP_PIECES)
@@ -64,7 +68,7 @@ class ReluMaker:
         return sizes
 
     def make(self) -> None:
-        block = self.block
+        block, self.made = self.block, None
         grid, designs = self._designs(self.depth) if self.depth > 1 else (None, [])
         designs.sort(key=lambda design: design.units(self.depth))
         shallow = None
@@ -73,47 +77,63 @@ class ReluMaker:
                 shallow = self._spline()
             if shallow and design.units(self.depth) >= shallow[0].pieces + self.depth - 1:
                 break
-            if isinstance(design, Series):
+            if isinstance(design, Patchwork):
                 self._series_holds = self._make_series(design)
                 if not self._series_holds:
                     # Start again, since arcs may have been left out in its favour.
                     self.make()
                 return
             assert grid is not None
-            if self._make_arcs(design, grid):
+            if self.make_arcs(design, grid):
                 return
-        self._make_spline(*(shallow or self._spline()))
+        self.make_spline(*(shallow or self._spline()))
 
-    def _make_series(self, design: Series) -> bool:
+    def follow(self, leader: ReluMaker, scale: float, line: Spline) -> None:
+        """Build scale times what the leader has built, plus a line, from the same units."""
+        match leader.made:
+            case (Spline(knots, values), np.ndarray() as errors):
+                self.make_spline(Spline(knots, scale * values + line(knots)), abs(scale) * errors)
+                return
+            case (Arcs() as arcs, Grid(points, values, sag)):
+                grid = Grid(points, scale * values + line(points), abs(scale) * sag)
+                if self.make_arcs(arcs.scaled(scale, line), grid):
+                    return
+        self.make()
+
+    def _make_series(self, design: Patchwork) -> bool:
         """Build a series, and keep it if its proof comes out near the plan."""
-        block, chain = self.block, Chain(design.points)
-        result = design.build(chain, self.depth)
-        layers = chain.finish(result, self.depth, block.request.dtype)
+        block = self.block
+        layers, curve = design.build(self.depth, block.request.dtype)
         try:
             table = prove_polynomial_block(
-                layers, block.function, block.padded_edges, 0.8 * design.errors
+                layers, block.function, block.padded_edges, 0.8 * design.errors, seams=design.seams
             )
         except ProofError:
             return False
         errors, rounding = table[1:-1, ERROR], table[1:-1, ROUNDING]
         if not ((rounding < block.errors) & (errors < 1.05 * block.errors + rounding)).all():
             return False
-        block.accept(Spline(design.points, result.samples), 1.001 * errors, layers, table)
+        block.accept(curve, 1.001 * errors, layers, table, design.seams)
         return True
 
-    def _make_arcs(self, design: Arcs, grid: Grid) -> bool:
+    def make_arcs(self, design: Arcs, grid: Grid) -> bool:
         """Build a design, unless rounding would spoil it."""
         block, edges = self.block, self.block.padded_edges
-        chain = Chain(np.concatenate([edges[:1], grid.points, edges[-1:]]))
+        # An arc goes on bending beyond the span, and the proof will see how steep it gets there.
+        count = _OUTER_POINTS if block.margin > 1e-7 * np.ptp(block.edges) else 1
+        outer = [np.linspace(edges[i], edges[j], count, False) for i, j in ((0, 1), (-1, -2))]
+        points = np.concatenate([outer[0], grid.points, outer[1][::-1]])
+        chain, shown = Chain(points), slice(None) if count > 1 else slice(1, -1)
         result = design.build(chain, self.depth)
         layers = chain.finish(result, self.depth, block.request.dtype)
         rounding = block_rounding(layers, edges)[1:-1]
-        seen = cell_errors(result.samples[1:-1], grid, block.edges)
+        seen = cell_errors(result.samples[count:-count], grid, block.edges)
         if not ((rounding < 0.5 * block.errors) & (seen < 1.05 * block.errors)).all():
             return False
         # Storing the weights in the dtype moves the function by a part of the rounding.
         errors = np.maximum(design.errors, seen) + 0.1 * rounding
-        block.accept(Spline(grid.points, result.samples[1:-1]), errors, layers)
+        block.accept(Spline(points[shown], result.samples[shown]), errors, layers)
+        self.made = design, grid
         return True
 
     def _spline(self) -> tuple[Spline, Floats]:
@@ -128,8 +148,9 @@ class ReluMaker:
         grid = with_corners(grid, spline)
         return spline, cell_errors(spline(grid.points), grid, block.edges)
 
-    def _make_spline(self, spline: Spline, errors: Floats) -> None:
+    def make_spline(self, spline: Spline, errors: Floats) -> None:
         block, dtype, edges = self.block, self.block.request.dtype, self.block.padded_edges
+        self.made = spline, errors
         if self.alone and spline.pieces == 1:
             block.accept(
                 spline, errors, [Layer([spline.slopes], spline(np.zeros(1))).astype(dtype)]

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from epsnet.builders.blocks.spline import Spline
 from epsnet.enclose import outward
 from epsnet.enclose.interval import Floats
 from epsnet.enclose.tape import Tape, expand
+from epsnet.formula import algebra
 from epsnet.formula.evaluate import sample
-from epsnet.formula.expression import Expr
+from epsnet.formula.expression import Expr, variable
 from epsnet.prove.subdivision.maxima import split_points
 
 _TOWARD_AN_END = 2.0 ** -np.arange(7, 24, 1.5)
@@ -56,3 +59,23 @@ def piece_costs(curve: Spline) -> Floats:
     # The smaller neighbour keeps a steep end from being smeared over a long span.
     costs: Floats = widths * np.sqrt(np.append(bends[0], bends) * np.append(bends, bends[-1])) / 4
     return costs
+
+
+def is_parabola(function: Expr) -> bool:
+    def degree(term: Expr) -> float:
+        factors = [(base, power) for base, power in algebra.factors_of(term) if base.variables]
+        lines = all(set(algebra.linear_parts(base)[1]) == {variable(0)} for base, _ in factors)
+        return math.fsum(power if power in (1, 2) and lines else math.inf for _, power in factors)
+
+    return all(degree(term) <= 2 for term, _ in algebra.terms_of(function)[1])
+
+
+def kinship(points: Floats, leader: Floats, other: Floats) -> tuple[float, Spline] | None:
+    """If one function's values are a multiple of a leader's plus a line, return those two."""
+    ends = points[[0, -1]]
+    a, b = (values - np.interp(points, ends, values[[0, -1]]) for values in (leader, other))
+    peak = np.argmax(np.abs(a))
+    scale = float(b[peak] / a[peak])
+    if not (scale and np.abs(b - scale * a).max() < 1e-11 * abs(b[peak])):
+        return None
+    return scale, Spline(ends, (other - scale * leader)[[0, -1]])

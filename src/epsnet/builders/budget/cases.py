@@ -127,11 +127,16 @@ class Budget:
         if growth == 1 and (flow.totals[..., 0] <= 1.001 * targets).all():
             return False
         blocks = [self.blocks[number] for number in free]
-        starts = np.cumsum([0] + [len(block.errors) for block in blocks])
-        errors = np.concatenate([block.errors for block in blocks])
-        visited = flow.visited[:, free] + (starts[:-1] - circuit.first_cell[free] - 1)[:, None]
-        visited = visited.clip(starts[:-1, None], starts[1:, None] - 1)
-        influence = np.nan_to_num(flow.influence[:, :, free], posinf=1e300)
+        # A block that has another's units is charged to that one's cells.
+        leading = [number for number in free if self.blocks[number].kin is None]
+        leaders = [self.blocks[number] for number in leading]
+        owners = np.array([leaders.index(x.kin.leader if x.kin else x) for x in blocks])
+        scales = np.array([abs(block.kin.scale) if block.kin else 1.0 for block in blocks])
+        starts = np.cumsum([0] + [len(block.errors) for block in leaders])
+        errors = np.concatenate([block.errors for block in leaders])
+        visited = flow.visited[:, free] + (starts[owners] - circuit.first_cell[free] - 1)[:, None]
+        visited = visited.clip(starts[owners, None], starts[owners + 1, None] - 1)
+        influence = np.nan_to_num(flow.influence[:, :, free] * scales, posinf=1e300)
         influence[flow.totals[..., 0] == 0] = 0
         peaks = np.maximum.reduceat(np.append(errors, 0), (visited + np.array([0, 1])).ravel())[::2]
         spent = np.einsum("cob,cb->co", influence, peaks.reshape(len(visited), -1))
@@ -144,15 +149,16 @@ class Budget:
         caps = (
             errors
             if growth == 1
-            else np.concatenate([self._caps(n, growth, targets.max()) for n in free])
+            else np.concatenate([self._caps(n, growth, targets.max()) for n in leading])
         )
         errors, weights = share_out(
-            charges, self._costs(free), errors, caps, self._weights.ravel(), steps
+            charges, self._costs(leading), errors, caps, self._weights.ravel(), steps
         )
         if len(free) == sum(not block.exact for block in self.blocks.values()):
             self._weights = weights.reshape(self._weights.shape)
-        for block, part in zip(blocks, np.split(errors, starts[1:-1]), strict=True):
-            block.errors = part
+        parts = np.split(errors, starts[1:-1])
+        for block, owner, scale in zip(blocks, owners, scales, strict=True):
+            block.errors = scale * parts[owner]
         return True
 
     def settle(self, free: Sequence[int]) -> None:
@@ -176,6 +182,10 @@ class Budget:
                     self.request.activation == "relu"
                 )
                 cost = 2 * elasticity * units / units.sum() * np.sqrt(block.errors)
+            elif block.peers:
+                # Knots are paid for by those who need them most.
+                needs = np.array([peer.costs**2 / peer.errors for peer in block.peers]) + 1e-300
+                cost = cost * np.sqrt(needs[block.peers.index(block)] / needs.sum(axis=0)).clip(0.2)
             costs.append(cost)
         errors = np.concatenate([self.blocks[number].errors for number in free])
         total = np.concatenate(costs)
@@ -258,12 +268,32 @@ class Budget:
             self._weights = np.concatenate([self._weights, self._weights[parents]])
             self.cases = np.concatenate([self.cases, halves])
 
+    def split_at_edges(self, number: int) -> None:
+        """Make a case of each cell of one block. There must be one case so far."""
+        source, edges = self._sources[number], self.blocks[number].edges
+        lo, hi = self.cases[0, source]
+        points = edges[(lo < edges) & (edges < hi)].tolist()
+        self.splits = [(case, source, point) for case, point in enumerate(points)]
+        self.cases = self.cases.repeat(len(points) + 1, axis=0)
+        self.cases[:, source] = np.column_stack([[lo, *points], [*points, hi]])
+        self._weights = self._weights.repeat(len(points) + 1, axis=0)
+
+    def least_allowed(self) -> Floats:
+        """For each output, the least error that the proof would allow in any case."""
+        flow = self.forecast()
+        allowed = allowed_errors(flow, np.array(self.plan.rows[-1]), self.allowances)
+        least: Floats = np.where(flow.totals[..., 0] > 0, allowed, np.inf).min(axis=0)
+        return least
+
     def set_margins(self, flow: Flow) -> bool:
         """Make room for the drift of each block's argument. Returns whether there was enough."""
         drift, enough = flow.drift.max(axis=0), True
         for number, source in self._sources.items():
             block = self.blocks[number]
             if not 1.05 * drift[source] <= block.margin:
-                margin = 2 * drift[source] + 1e-12 * np.abs(block.edges).max()
+                # Shared units round more than the forecast says.
+                noise = 1e-12 if source < self.plan.inputs else 1e-10
+                room = 1.3 if block.steep.any() else 2
+                margin = room * drift[source] + noise * np.abs(block.edges).max()
                 block.margin, enough = min(margin, 1e6 * np.ptp(block.edges)), False
         return enough

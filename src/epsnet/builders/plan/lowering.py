@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ STYLES = {
 }
 #: Distributing multiplies the number of terms, so it stops once this many nodes are rewritten.
 _MOST_TO_EXPAND = 40
+_result = lru_cache(maxsize=1 << 12)(Rewrite.result)
 
 
 class Strategy(NamedTuple):
@@ -31,18 +33,29 @@ class Strategy(NamedTuple):
     exceptions: Mapping[Expr, Rewrite]
 
 
+class Spelling(NamedTuple):
+    """Formulas that are equal to a problem's own."""
+
+    targets: tuple[Expr, ...]
+    #: The respellings that lead to them.
+    steps: tuple[tuple[Expr, Expr], ...] = ()
+    #: The folds among their nodes, each of which is to be a wire.
+    cuts: tuple[Expr, ...] = ()
+
+
 class Lowering:
     """The targets after rewriting by one strategy."""
 
     def __init__(
-        self, targets: Sequence[Expr], samples: Samples, structure: Structure, strategy: Strategy
+        self, spelling: Spelling, samples: Samples, structure: Structure, strategy: Strategy
     ) -> None:
         self.samples, self.structure, self.strategy = samples, structure, strategy
         self.rewrites: dict[Expr, Rewrite] = {}
         #: Every rewrite that would have served, for each node that needed one.
         self.options: dict[Expr, list[Rewrite]] = {}
         self._done: dict[Expr, Expr] = {}
-        self.outputs = replay(targets, self._choose, self._done)
+        self._cuts = spelling.cuts
+        self.outputs = replay(spelling.targets, self._choose, self._done)
         self._originals: dict[Expr, Expr] = {}
         for original, lowered in self._done.items():
             structure.root(lowered)
@@ -60,6 +73,8 @@ class Lowering:
         return node("sum", [node("product", [shifted, lead], [1, -1])], [0, 1 / scale])
 
     def _choose(self, expr: Expr) -> Expr | None:
+        if expr in self._cuts:
+            self.structure.cut(algebra.rebuild(expr, [self._done[arg] for arg in expr.args]))
         if expr.op not in ("product", "max"):
             return None
         roots = [self.structure.root(self._done[arg]) for arg in expr.args]
@@ -68,12 +83,16 @@ class Lowering:
         if expr.op == "max":
             options = [Rewrite("hinge", expr, (swap,)) for swap in (0, 1)]
         else:
-            options = self._product_options(expr, roots)
+            if (key := (expr, *roots)) not in self.structure.rewrites:
+                self.structure.rewrites[key] = self._product_options(expr, roots)
+            options = list(self.structure.rewrites[key])
+            if len(self.rewrites) < _MOST_TO_EXPAND:
+                options += dict.fromkeys(self._separations(expr, roots))
             options.sort(key=lambda option: STYLES[self.strategy.style].index(option.rule))
         chosen = self.strategy.exceptions.get(expr)
         self.options[expr] = options
         self.rewrites[expr] = chosen if chosen is not None and chosen in options else options[0]
-        return self.rewrites[expr].result()
+        return _result(self.rewrites[expr])
 
     def _product_options(self, product: Expr, roots: list[Expr | None]) -> list[Rewrite]:
         groups = [root for root in dict.fromkeys(roots) if root is not None]
@@ -93,8 +112,6 @@ class Lowering:
         for first in firsts:
             sides = tuple(int(root in first) for root in roots)
             options.append(Rewrite("squares", product, (self._balance(product, sides), *sides)))
-        if len(self.rewrites) < _MOST_TO_EXPAND:
-            options += self._separations(product, roots)
         return list(dict.fromkeys(options))
 
     def _separations(self, product: Expr, roots: list[Expr | None]) -> list[Rewrite]:

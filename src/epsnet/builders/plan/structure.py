@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
+from epsnet.certificate.rules import Rewrite
 from epsnet.formula import algebra
 from epsnet.formula.expression import ONE, ZERO, Expr, Rational, constant, fold, node, walk
 
@@ -17,6 +19,7 @@ class Form(NamedTuple):
     level: int
 
 
+@lru_cache(maxsize=1 << 12)
 def times(a: Expr, b: Expr) -> Expr:
     # `multiply` would keep a very long coefficient as a factor, which is another normal form.
     return algebra.add([(b, a.data[0])]) if a.op == "const" else algebra.multiply([(a, 1), (b, 1)])
@@ -28,6 +31,7 @@ def _split(term: Expr) -> tuple[Expr, Expr]:
     return (ONE, term) if factor.op == "const" else (factor, rest)
 
 
+@lru_cache(maxsize=1 << 12)
 def _standard(expr: Expr) -> tuple[Expr, Expr, Expr]:
     """Write a sum as lead * core + offset, so that its multiples and shifts share one core."""
     offset, terms = algebra.terms_of(expr)
@@ -42,12 +46,13 @@ def _standard(expr: Expr) -> tuple[Expr, Expr, Expr]:
     return lead, core, fixed
 
 
-def wire_of(expr: Expr) -> Expr | None:
+@lru_cache(maxsize=1 << 12)
+def wire_of(expr: Expr, cuts: tuple[Expr, ...] = ()) -> Expr | None:
     """As `Structure.root`, before rewriting: any node that joins wires is a new one."""
 
     def visit(part: Expr, below: list[Expr | None]) -> Expr | None:
         wires = set(below) - {None}
-        if part.op == "var" or len(wires) > 1:
+        if part.op == "var" or len(wires) > 1 or part in cuts:
             return _standard(part)[1] if part.op == "sum" else part
         return next(iter(wires), None)
 
@@ -62,9 +67,29 @@ class Structure:
         #: The sums over several roots, each as (lead, core, offset). The core is its root.
         self.joints: dict[Expr, tuple[Expr, Expr, Expr]] = {}
         self.forms: dict[Expr, Form] = {}
+        self._gathered: dict[Expr, Form] = {}
+        #: Every rewrite that would serve for a product, by its factors' roots.
+        self.rewrites: dict[tuple[Expr | None, ...], list[Rewrite]] = {}
+        #: Nodes that are roots though they have only one, each with its argument as in `joints`.
+        self._cuts: dict[Expr, tuple[Expr, Expr, Expr]] = {}
+
+    def cut(self, expr: Expr) -> None:
+        """Make a function of one argument a wire of its own, and that argument too."""
+        if expr not in self._cuts and expr.op == "abs":
+            self._cuts[expr] = _standard(expr.args[0])
+            if (core := self._cuts[expr][1]) not in self.forms:
+                self.forms[core] = self.form(core)
+            self._roots[expr] = expr
+            self.forms[expr] = Form(ZERO, [(expr, ONE)], self.forms[core].level + 1)
+
+    def source(self, item: Expr) -> Expr | None:
+        """The root that an item is a block of."""
+        return self._cuts[item][1] if item in self._cuts else self.root(item)
 
     def root(self, expr: Expr) -> Expr | None:
-        return fold([expr], self._find_root, self._roots)[0]
+        if expr not in self._roots:
+            fold([expr], self._find_root, self._roots)
+        return self._roots[expr]
 
     def _find_root(self, expr: Expr, below: list[Expr | None]) -> Expr | None:
         roots = [root for root in dict.fromkeys(below) if root is not None]
@@ -81,11 +106,16 @@ class Structure:
         return core
 
     def level(self, item: Expr) -> int:
-        root = self.root(item)
+        root = self.source(item)
         return 0 if root is None or item.op == "var" else self.forms[root].level + 1
 
     def form(self, expr: Expr) -> Form:
         """Gather the terms with a common root into one item, since one block computes them all."""
+        if expr not in self._gathered:
+            self._gathered[expr] = self._gather(expr)
+        return self._gathered[expr]._replace(terms=list(self._gathered[expr].terms))
+
+    def _gather(self, expr: Expr) -> Form:
         offset, terms = algebra.terms_of(expr)
         groups: dict[Expr | None, list[tuple[Expr, Rational]]] = {}
         for term, share in terms:
@@ -108,11 +138,13 @@ class Structure:
         the item itself and not merely an equal formula.
         """
         copies: dict[Expr, Expr] = {}
-        for expr in walk([item], lambda expr: expr in self.joints or not expr.variables):
-            if expr in self.joints:
-                lead, _, offset = self.joints[expr]
+        joints = {item.args[0]: self._cuts[item]} if item in self._cuts else self.joints
+        root = self.source(item)
+        for expr in walk([item], lambda x: x in joints or x is root or not x.variables):
+            if expr in joints:
+                lead, _, offset = joints[expr]
                 copies[expr] = algebra.add([(times(lead, root_value), 1), (offset, 1)])
-            elif expr.op == "var" or not expr.variables:
+            elif expr is root or not expr.variables:
                 copies[expr] = root_value if expr.variables else expr
             else:
                 copies[expr] = node(expr.op, [copies[arg] for arg in expr.args], expr.data)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
 
 from epsnet.builders.plan.lowering import Lowering
 from epsnet.builders.plan.structure import Form, times
 from epsnet.formula import algebra
 from epsnet.formula.evaluate import nearest
-from epsnet.formula.expression import ONE, ZERO, Expr, variable
+from epsnet.formula.expression import ONE, ZERO, Expr, variable, variables_of
 
 
 @dataclass
@@ -33,8 +37,17 @@ class Slot:
     @cached_property
     def coefficients(self) -> tuple[float, dict[int, float]]:
         """An affine wire's bias and weights."""
-        offset, terms = algebra.linear_parts(self.step)
-        return nearest(offset), {int(term.data[0]): nearest(c) for term, c in terms.items()}
+        return _coefficients(self.step)
+
+
+@lru_cache(maxsize=1 << 12)
+def _coefficients(step: Expr) -> tuple[float, dict[int, float]]:
+    offset, terms = algebra.linear_parts(step)
+    return nearest(offset), {int(term.data[0]): nearest(c) for term, c in terms.items()}
+
+
+#: Blocks that later wires read only as one sum, each with its coefficient in that.
+Group = dict[int, float]
 
 
 @dataclass
@@ -45,10 +58,41 @@ class Plan:
     slots: list[Slot]
     rows: list[list[int]] = field(default_factory=list)
 
-    @property
+    @cached_property
     def blocks(self) -> dict[int, int]:
         """Each block's number, with that of its source."""
         return {i: slot.source for i, slot in enumerate(self.slots) if slot.source is not None}
+
+    @cached_property
+    def readers(self) -> dict[int, list[int]]:
+        """The wires that read each wire."""
+        found: dict[int, list[int]] = {number: [] for number in range(len(self.slots))}
+        for number, slot in enumerate(self.slots[self.inputs :], self.inputs):
+            for source in variables_of(slot.step):
+                found[source].append(number)
+        return found
+
+    def groups(self, row: list[int]) -> list[Group]:
+        """Gather a row's blocks whose coefficients are in the same proportion in every reader."""
+        groups: dict[object, Group] = {}
+        for number in row:
+            readers = [self.slots[i] for i in self.readers[number]]
+            shares = [x.coefficients[1].get(number, 0.0) for x in readers if x.source is None]
+            if not readers or len(shares) < len(readers) or not 0 < abs(shares[0]) < math.inf:
+                groups[number] = {number: 1.0}
+                continue
+            key: object = (*self.readers[number], *(f"{q / shares[0]:.13e}" for q in shares))
+            if self.slots[number].source in (self.slots[n].source for n in groups.get(key, ())):
+                key = number
+            groups.setdefault(key, {})[number] = shares[0]
+        return list(groups.values())
+
+    def carriers(self, row: list[int], dtype: np.dtype[Any]) -> int:
+        """About how many units in each layer of a stage only pass a value on.
+
+        Blocks share those only where there is room for more rounding.
+        """
+        return len(self.groups(row) if dtype == np.float64 else row)
 
     def stage_of(self, block: int) -> int:
         """Which layer of blocks holds this one, counting from 1."""
@@ -60,7 +104,17 @@ class Plan:
 
 
 def _total(form: Form) -> Expr:
-    return algebra.add([(form.offset, 1), *((times(c, item), 1) for item, c in form.terms)])
+    return _sum(form.offset, *(times(c, item) for item, c in form.terms))
+
+
+@lru_cache(maxsize=1 << 12)
+def _sum(*terms: Expr) -> Expr:
+    return algebra.add((term, 1) for term in terms)
+
+
+@lru_cache(maxsize=1 << 12)
+def _over(expr: Expr, scale: Fraction) -> Expr:
+    return algebra.add([(expr, 1 / scale)])
 
 
 class _Layout:
@@ -73,11 +127,10 @@ class _Layout:
     def add(self, step: Expr, value: Expr, scale: Fraction, source: int | None = None) -> Expr:
         """Add the wire value/scale to the newest layer, and return `value` in terms of it."""
         number = len(self.plan.slots)
-        step = algebra.add([(step, 1 / scale)])
         meaning = self.lowering.meaning(value, scale) if source is None else None
-        self.plan.slots.append(Slot(step, algebra.add([(value, 1 / scale)]), meaning, source))
+        self.plan.slots.append(Slot(_over(step, scale), _over(value, scale), meaning, source))
         self.plan.rows[-1].append(number)
-        return algebra.add([(variable(number), scale)])
+        return variable(number) if scale == 1 else _over(variable(number), 1 / scale)
 
     def step(self, form: Form) -> Expr:
         return _total(form._replace(terms=[(self.at_hand[item], c) for item, c in form.terms]))
@@ -96,7 +149,7 @@ class _Layout:
         self.plan.rows.append([])
         made = {}
         for item in items:
-            argument = self.at_hand[self.structure.root(item) or item]
+            argument = self.at_hand[self.structure.source(item) or item]
             scale = Fraction(1) if item is unscaled else self.lowering.samples.scale(item)
             step = self.structure.in_terms_of(item, argument)
             made[item] = self.add(step, item, scale, argument.variables.bit_length() - 1)
@@ -147,7 +200,7 @@ def lay_out(lowering: Lowering, inputs: int) -> Plan:
     pending = list(outputs)
     for form in pending:
         for item, _ in form.terms:
-            root = structure.root(item)
+            root = structure.source(item)
             if root is not None and item.op != "var" and item not in items:
                 items[item] = structure.level(item)
                 if root not in roots:

@@ -2,15 +2,33 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from epsnet.certificate.claims import Claims
+from epsnet.certificate.identities import respell
 from epsnet.certificate.rules import replay
+from epsnet.checker.arithmetic.formulas import Formula
+from epsnet.checker.arithmetic.intervals import Interval
 from epsnet.checker.arithmetic.region import Region
 from epsnet.errors import ProofError
 from epsnet.formula import algebra
 from epsnet.formula.conditions import conditions
 from epsnet.formula.expression import Expr, variable, walk
+
+
+def _compare(region: Region, before: Sequence[Expr], after: Sequence[Expr]) -> None:
+    """The prover confirms an identity by the same code, so it is also tried at a few points."""
+    formula = Formula(*before, *after)
+    for turn in range(1, 4):
+        shares = (math.sqrt(turn * (i + 2) + 0.3) % 1 for i in range(len(region.sides)))
+        point = [
+            Interval.of(side.lo + (side.hi - side.lo) * share)
+            for side, share in zip(region.sides, shares, strict=True)
+        ]
+        values = formula.values(point)
+        if any((values[a] & values[b]).empty for a, b in zip(before, after, strict=True)):
+            raise ProofError("A respelling changes the value of a formula.")
 
 
 def check_meanings(
@@ -19,11 +37,17 @@ def check_meanings(
     """Return each wire's exact value as a normal form in the inputs, defined on the whole box."""
     targets = region.define(formulas)
     stated = [wire.meaning for wire in claims.wires if wire.meaning is not None]
-    for expr in walk([*stated, *(wire.step for wire in claims.wires)]):
+    respelt = [new for _, new in claims.respellings]
+    for expr in walk([*stated, *respelt, *(wire.step for wire in claims.wires)]):
         # What a power needs of its base must not change when its exponent is rewritten.
         exponent = algebra.normalise(expr.args[1:])[0] if expr.op == "pow" else None
         if exponent is not None and (expr.args[1].variables or exponent.op == "const"):
             raise ProofError("A power in the certificate is not in normal form.")
+    for old, new in claims.respellings:
+        region.define([new])
+        before, targets = targets, respell(targets, old, new)
+        region.accept(targets)
+        _compare(region, before, targets)
     region.define(stated)
     rewrites = {rewrite.target: rewrite for rewrite in claims.rewrites}
 

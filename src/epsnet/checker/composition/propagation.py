@@ -14,9 +14,10 @@ from flint import arb
 
 from epsnet.checker.arithmetic.intervals import NIL, ONE, Interval, above
 from epsnet.checker.composition.steps import Affine, Block, Local
+from epsnet.checker.composition.sums import Sum
 
 #: The wires after the inputs, by number and in order.
-Steps = Mapping[int, Affine | Block]
+Steps = Mapping[int, Affine | Block | Sum]
 
 
 def exact_values(steps: Steps, limits: Sequence[Interval]) -> list[Interval] | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import pairwise
@@ -53,23 +54,31 @@ def _narrowed(target: Interval, margin: arb) -> Interval:
 
 
 def stated_cells(
-    wire: Wire, function: Expr, block: Expr, slope: Expr, off: arb = NIL, tilt: arb = NIL
+    wire: Wire,
+    function: Expr,
+    block: Expr,
+    slope: Expr,
+    off: arb = NIL,
+    tilt: arb = NIL,
+    stretch: tuple[float, float] = (-math.inf, math.inf),
 ) -> Iterator[tuple[Interval, Interval]]:
     """Prove each cell's claims, and yield the function's values and the block's slopes there.
 
     The stored block is within `off` of the formula `block`, and its slope within `tilt` of `slope`.
+    Only the part of each cell that lies in `stretch` is proved.
     """
     if len(wire.ranges) != len(wire.edges) - 1:
         raise ProofError("It is a smooth or polynomial block, but lacks the ranges of its cells.")
     value, steepness, error = map(Function, (function, slope, _sum([(block, 1), (function, -1)])))
-    for k, (a, b) in enumerate(pairwise(wire.edges)):
+    for k, (start, stop) in enumerate(pairwise(wire.edges)):
+        a, b = max(start, stretch[0]), min(stop, stretch[1])
         least, most, gentlest, steepest = map(arb, wire.ranges[k])
         values, slopes = Interval(least, most), Interval(gentlest, steepest)
         claims = [("slope", steepness, slopes, tilt)]
         if 0 < k <= len(wire.errors):
             allowed = ZERO.widened(arb(wire.errors[k - 1]))
             claims += [("value", value, values, NIL), ("error", error, allowed, off)]
-        for name, subject, target, margin in claims:
+        for name, subject, target, margin in claims if a < b else ():
             inner = _narrowed(target, margin)
             if inner.empty or not stays_in(subject, Interval(arb(a), arb(b)), inner):
                 raise ProofError(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from operator import itemgetter
 from typing import NamedTuple
@@ -109,14 +109,24 @@ class Block:
         if not 0 < len(wire.errors) == len(edges) - 3 or any(a >= b for a, b in pairwise(edges)):
             raise ProofError("Its cells are malformed.")
         self._source, self._edges = source, [arb(edge) for edge in edges]
+        #: Its stored map, as a function of that unit of the layer before the cone.
+        self.cone, self.unit = cone, unit
         #: By cell. The exact argument never enters the two outer ones.
         self._errors = [NIL, *map(arb, wire.errors), NIL]
         cells = [Interval(*pair) for pair in pairwise(self._edges)]
         (function,) = algebra.normalise([wire.step], {variable(source): variable(0)})
         if wire.polynomial:
-            block, slope, near = as_polynomial(cone, unit, edges[0], edges[-1])
-            self._roundings = [near.drift] * len(cells)
-            proved = stated_cells(wire, function, block, slope, near.off, near.tilt)
+            self._roundings = [NIL] * len(cells)
+            for lo, hi in pairwise([edges[0], *wire.seams, edges[-1]]):
+                block, slope, near = as_polynomial(cone, unit, lo, hi)
+                stated = stated_cells(wire, function, block, slope, near.off, near.tilt, (lo, hi))
+                proved: Iterable[tuple[Interval, Interval]] = list(stated)
+                for k, (a, b) in enumerate(pairwise(edges)):
+                    if a < hi and lo < b:
+                        self._roundings[k] = max(self._roundings[k], near.drift)
+        elif wire.is_part:
+            self._roundings = [NIL] * len(cells)
+            proved = _relu_cells(wire, function, cone, unit)
         else:
             self._roundings = [roundings(cone, {unit: cell})[wire.unit] for cell in cells]
             if any(row.activation not in (None, "relu") for rows in cone for row in rows.values()):

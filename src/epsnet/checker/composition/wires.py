@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import logging
+import math
 
 from flint import arb
 
 from epsnet.certificate.claims import Claims, Wire
+from epsnet.certificate.places import find_sums
 from epsnet.checker.arithmetic.formulas import Formula
 from epsnet.checker.arithmetic.intervals import INF, MINUS_INF, REALS, Interval, above
 from epsnet.checker.arithmetic.region import Region
@@ -14,6 +16,7 @@ from epsnet.checker.arithmetic.rows import Row, number_format
 from epsnet.checker.composition.meanings import check_meanings
 from epsnet.checker.composition.propagation import Steps, exact_values, totals
 from epsnet.checker.composition.steps import Affine, Block
+from epsnet.checker.composition.sums import Sum, take_apart
 from epsnet.errors import ProofError
 from epsnet.formula.expression import Expr, variables_of
 from epsnet.formula.problem import Problem
@@ -26,64 +29,106 @@ Place = tuple[int, int]
 
 def check_composition(problem: Problem, network: Network, claims: Claims) -> None:
     """Prove the bounds, roundings and shares that the certificate states, or raise ProofError."""
+    steps, limits, meanings, outputs = read_steps(problem, network, claims)
+    _check_cases(steps, limits, meanings, claims, outputs)
+
+
+def read_steps(
+    problem: Problem, network: Network, claims: Claims
+) -> tuple[Steps, list[Interval], list[Expr], list[int]]:
+    """Prove that the network is the wires. Return them, their ranges and meanings, and the outputs."""
     inputs, last = len(problem.box), len(network.layers) - 1
+    sums = find_sums(claims.wires, inputs)
     places = [(-1, i) for i in range(inputs)] + [(wire.layer, wire.unit) for wire in claims.wires]
+    parts = {i for some in sums.values() for i in some}
+    owners = {place: i for i, place in enumerate(places) if i not in parts}
     units = {(k, unit) for k, layer in enumerate(network.layers) for unit in range(layer.outputs)}
-    if len(set(places)) < len(places) or not units.issuperset(places[inputs:]):
+    if len(owners) + len(parts) < len(places) or not units.issuperset(places[inputs:]):
         raise ProofError("A wire has no place of its own in the network.")
     ends = [(last, unit) for unit in range(network.outputs)]
-    if not set(places).issuperset(ends):
+    if not owners.keys() >= set(ends):
         raise ProofError("An output of the network is not a wire.")
-    outputs = [places.index(end) for end in ends]
+    outputs = [owners[end] for end in ends]
 
     log.info("Checking the domain and the rewrites")
     region = Region(problem.box)
     meanings = check_meanings(region, problem.written, claims, outputs)
     limits = region.sides + [REALS] * len(claims.wires)
-    steps: dict[int, Affine | Block] = {}
+    steps: dict[int, Affine | Block | Sum] = {}
+
+    def confine(number: int, subject: str, lo: float, hi: float) -> None:
+        if not (-math.inf < lo <= hi < math.inf and region.confine(meanings[number], lo, hi)):
+            raise ProofError(f"{subject} is not proved to stay in {lo!r}:{hi!r}.")
+        limits[number] &= Interval(arb(lo), arb(hi))
+
     for number, wire in enumerate(claims.wires, inputs):
+        if wire.is_part:
+            continue
         log.info("Checking wire %d of %d", len(steps) + 1, len(claims.wires))
+        own = {i: claims.wires[i - inputs] for i in (*sums.get(number, ()), number)}
         try:
-            steps[number] = _match(network, wire, places[:number], units)
-            if wire.edges:
-                (source,), lo, hi = variables_of(wire.step), wire.edges[1], wire.edges[-2]
-                if not region.confine(meanings[source], lo, hi):
-                    raise ProofError(f"Its argument is not proved to stay in {lo!r}:{hi!r}.")
-                limits[source] &= Interval(arb(lo), arb(hi))
+            if number in sums or wire.edges:
+                steps |= _match_blocks(network, own, places, units)
+            else:
+                steps[number] = _match_affine(network, wire, number, owners)
+                units.discard(places[number])
+            for i, each in own.items():
+                if each.edges:
+                    confine(*variables_of(each.step), "Its argument", each.edges[1], each.edges[-2])
+                if len(each.within) not in (0, 2):
+                    raise ProofError("Its range is malformed.")
+                if each.within:
+                    confine(i, "It", *each.within)
         except ProofError as error:
             raise ProofError(f"Wire {number} fails. {error}") from None
     # Even a unit that nothing reads could overflow, and spread NaN through zero weights.
     if units:
         raise ProofError("The network has a unit that belongs to no wire.")
-    _check_cases(steps, limits, meanings, claims, outputs)
+    return steps, limits, meanings, outputs
 
 
-def _match(
-    network: Network, wire: Wire, earlier: list[Place], unmatched: set[Place]
-) -> Affine | Block:
-    """Read a wire's units from the network, and take them out of `unmatched`."""
-    form = number_format(network.dtype)
-    if not wire.edges:
-        if wire.errors or wire.ranges or wire.polynomial:
-            raise ProofError("It states errors or ranges, but has no cells.")
-        row = Row(network.layers[wire.layer], wire.unit, form)
-        numbers = {unit: i for i, (layer, unit) in enumerate(earlier) if layer == wire.layer - 1}
-        if not row.weights.keys() <= numbers.keys():
-            raise ProofError("It reads a unit that is not an earlier wire.")
-        unmatched.discard((wire.layer, wire.unit))
-        return Affine(wire.step, row, {column: numbers[column] for column in row.weights})
-    sources = variables_of(wire.step)
-    if len(sources) != 1 or earlier[sources[0]][0] >= wire.layer:
-        raise ProofError("It is not a function of one wire in an earlier layer.")
-    start, unit = earlier[sources[0]]
-    cone, needed = [], {wire.unit}
-    for k in range(wire.layer, start, -1):
-        cone.append({i: Row(network.layers[k], i, form) for i in sorted(needed)})
+def _match_affine(network: Network, wire: Wire, number: int, owners: dict[Place, int]) -> Affine:
+    if wire.errors or wire.ranges or wire.polynomial:
+        raise ProofError("It states errors or ranges, but has no cells.")
+    row = Row(network.layers[wire.layer], wire.unit, number_format(network.dtype))
+    sources = {column: owners.get((wire.layer - 1, column), number) for column in row.weights}
+    if any(source >= number for source in sources.values()):
+        raise ProofError("It reads a unit that is not an earlier wire.")
+    return Affine(wire.step, row, sources)
+
+
+def _match_blocks(
+    network: Network, wires: dict[int, Wire], places: list[Place], unmatched: set[Place]
+) -> dict[int, Block | Sum]:
+    """Read one block, or some parts and then their sum, and take the units out of `unmatched`."""
+    number, sources = max(wires), {}
+    layer, end = places[number]
+    for i, wire in wires.items():
+        if wire.edges:
+            read = variables_of(wire.step)
+            if len(read) != 1 or places[read[0]][0] >= layer:
+                raise ProofError("It is not a function of one wire in an earlier layer.")
+            sources[i] = read[0]
+    starts = {places[source][0] for source in sources.values()}
+    columns = {i: places[source][1] for i, source in sources.items()}
+    if len(starts) > 1 or len(set(columns.values())) < len(columns):
+        raise ProofError("Its parts do not read different wires of one layer.")
+    form, cone, needed = number_format(network.dtype), list[dict[int, Row]](), {end}
+    for k in range(layer, starts.pop(), -1):
+        cone.insert(0, {i: Row(network.layers[k], i, form) for i in sorted(needed)})
         unmatched.difference_update((k, i) for i in needed)
-        needed = {column for row in cone[-1].values() for column in row.weights}
-    if needed - {unit}:
+        needed = {column for row in cone[0].values() for column in row.weights}
+    if not needed <= set(columns.values()):
         raise ProofError("It reads a second wire.")
-    return Block(wire, sources[0], cone[::-1], unit)
+    if number in sources:
+        return {number: Block(wires[number], sources[number], cone, columns[number])}
+    spans = {
+        unit: Interval(arb(min(wires[i].edges)), arb(max(wires[i].edges)))
+        for i, unit in columns.items()
+    }
+    cones, rounding = take_apart(cone, spans)
+    blocks = {i: Block(wires[i], sources[i], cones[unit], unit) for i, unit in columns.items()}
+    return {**blocks, number: Sum(list(blocks), rounding)}
 
 
 def _check_cases(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from epsnet.enclose.tape import enclose
 from epsnet.errors import ProofError
 from epsnet.formula.evaluate import compile_tape
 from epsnet.formula.expression import Expr
+from epsnet.network.activations import NAMES
 from epsnet.network.layer import Layer
 from epsnet.prove.composition.curve import overlaps, worst_errors
 from epsnet.prove.composition.pieces import Pieces, find_pieces
@@ -102,24 +104,43 @@ def prove_polynomial_block(
     edges: Floats,
     enough: Floats,
     ranges: Floats | None = None,
+    seams: Sequence[float] = (),
 ) -> Floats:
-    """Return the same table, by way of the polynomial that the block's zigzag squares spell."""
+    """Return the same table, by way of the polynomial that the block's zigzag squares spell.
+
+    It may spell another between each two `seams`, which rise and lie within the inner cells.
+    """
     table, inner = np.zeros((len(edges) - 1, 6)), edges[1:-1]
+    table[:, SLOPE_LO], table[:, SLOPE_HI] = np.inf, -np.inf
     with np.errstate(over="ignore", invalid="ignore"):
-        near = nearest_polynomial(layers, float(edges[0]), float(edges[-1]))
-        values, slopes = _aims(ranges, near.slope_error)
-        table[1:-1, :SLOPE_LO] = cell_ranges(function, outward.between(inner), 0, values)
-        slopes = cell_ranges(near.polynomial, outward.between(edges), 1, slopes)
-        table[:, SLOPE_LO:ERROR] = outward.widen(slopes, np.full(len(slopes), near.slope_error))
-        left = (enough - near.error).clip(0) / SLACK
-        errors = outward.up(smooth_errors(near.polynomial, function, inner, left) + near.error)
-        table[1:-1, ERROR] = np.where(errors <= enough, enough, errors * SLACK)
-        table[:, ROUNDING] = near.rounding
+        table[1:-1, :SLOPE_LO] = cell_ranges(function, outward.between(inner), 0, _aims(ranges)[0])
+        for lo, hi in pairwise([float(edges[0]), *seams, float(edges[-1])]):
+            near = nearest_polynomial(layers, lo, hi)
+            cells, cuts = _met(edges, lo, hi)
+            aims = _aims(ranges, near.slope_error)[1]
+            slopes = cell_ranges(
+                near.polynomial, outward.between(cuts), 1, None if aims is None else aims[cells]
+            )
+            slopes = outward.widen(slopes, np.full(len(slopes), near.slope_error))
+            table[cells, SLOPE_LO] = np.minimum(table[cells, SLOPE_LO], slopes[:, 0])
+            table[cells, SLOPE_HI] = np.maximum(table[cells, SLOPE_HI], slopes[:, 1])
+            table[cells, ROUNDING] = np.maximum(table[cells, ROUNDING], near.rounding)
+            cells, cuts = _met(inner, lo, hi)
+            left = (enough[cells] - near.error).clip(0) / SLACK
+            errors = outward.up(smooth_errors(near.polynomial, function, cuts, left) + near.error)
+            errors = np.where(errors <= enough[cells], enough[cells], errors * SLACK)
+            table[cells + 1, ERROR] = np.maximum(table[cells + 1, ERROR], errors)
     return table
 
 
+def _met(edges: Floats, lo: float, hi: float) -> tuple[Ints, Floats]:
+    """The cells that reach into lo:hi, and their edges within it."""
+    cells = np.flatnonzero((edges[:-1] < hi) & (lo < edges[1:]))
+    return cells, edges[cells[0] : cells[-1] + 2].clip(lo, hi)
+
+
 def is_smooth(layers: Sequence[Layer]) -> bool:
-    activations = {layer.activation for layer in layers} - {None}
+    activations = {NAMES.get(each) for layer in layers for each in layer.groups}
     if "relu" in activations and len(activations) > 1:
         raise ProofError("A block mixes ReLU with a smooth activation.")
     return bool(activations - {"relu"})

@@ -160,7 +160,8 @@ def _trace(layers: Sequence[Layer], lo: float, hi: float, most_work: float = np.
             bits = 2 * longest
             within = _Range(bits, *(top << (bits - shift) for top, shift in ends))
             functions = [_finer(each, bits) for each in functions]
-        functions = [_relu(each, within) for each in functions]
+        pairs = zip(functions, layer.activations, strict=True)
+        functions = [_relu(each, within) if bends else each for each, bends in pairs]
     (function,) = functions
     return function
 

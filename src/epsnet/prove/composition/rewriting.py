@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from epsnet.certificate.claims import Claims
+from epsnet.certificate.identities import respell
 from epsnet.certificate.rules import replay
 from epsnet.errors import DomainError, ProofError
 from epsnet.formula import algebra
@@ -43,16 +44,25 @@ def prove_meanings(
         results.append(rewrites[expr].result())
         return results[-1]
 
+    def require(formulas: list[Expr]) -> None:
+        if any(expr.variables >> inputs for expr in formulas):
+            raise ProofError("A wire's meaning is not a formula in the inputs.")
+        try:
+            domain.require(formulas)
+        except DomainError as error:
+            raise ProofError(f"A rewrite's side condition fails: {error}") from None
+
     claimed = [wire.meaning for wire in certificate.wires if wire.meaning is not None]
-    _check_powers([*claimed, *(wire.step for wire in certificate.wires)])
+    respelt = [new for _, new in certificate.respellings]
+    _check_powers([*claimed, *respelt, *(wire.step for wire in certificate.wires)])
+    targets = problem.targets
+    for old, new in certificate.respellings:
+        require([new])
+        targets = respell(targets, old, new)
+        domain.inherit(targets)
     rewritten: dict[Expr, Expr] = {}
-    goals = replay([*problem.targets, *claimed], replacement, rewritten)
-    if any(expr.variables >> inputs for expr in [*claimed, *results]):
-        raise ProofError("A wire's meaning is not a formula in the inputs.")
-    try:
-        domain.require([*results, *claimed])
-    except DomainError as error:
-        raise ProofError(f"A rewrite's side condition fails: {error}") from None
+    goals = replay([*targets, *claimed], replacement, rewritten)
+    require([*results, *claimed])
     domain.inherit(goals)
 
     # Each wire twice: rewritten, to compare with the goals, and as written, to enclose.

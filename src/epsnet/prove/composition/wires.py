@@ -9,9 +9,9 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from epsnet.certificate.claims import Claims, Wire
+from epsnet.certificate.places import find_sums
 from epsnet.enclose import outward
 from epsnet.enclose.interval import ENTIRE, Floats
 from epsnet.errors import InputError, ProofError
@@ -23,11 +23,13 @@ from epsnet.network.layer import Layer
 from epsnet.network.network import Network
 from epsnet.prove.composition.block import (
     ERROR,
+    ROUNDING,
     SLACK,
     is_smooth,
     prove_block,
     prove_polynomial_block,
 )
+from epsnet.prove.composition.cones import Place, cut_cone, prove_separation, separate
 from epsnet.prove.composition.propagate import (
     Circuit,
     Flow,
@@ -40,7 +42,6 @@ from epsnet.prove.composition.rewriting import prove_meanings
 from epsnet.prove.formulas.domain import Domain
 from epsnet.prove.rounding.sums import Format
 
-Place = tuple[int, int]
 #: Cases are taken a few at a time, so that their arrays hold about this many numbers.
 _NUMBERS_A_BATCH = 1 << 21
 _MOST_CASE_NUMBERS = 1 << 26
@@ -55,8 +56,8 @@ class Layout(NamedTuple):
     meanings: list[Expr]
     #: The certificate's wires, with proved errors.
     wires: tuple[Wire, ...]
-    #: For each block, its units. One that two blocks share counts for the first.
-    units: dict[int, int]
+    #: For each block, the layers of its stored map. In a part, some units have no activation.
+    chains: dict[int, list[Layer]]
 
 
 def prove_composition(problem: Problem, network: Network, claims: Claims, domain: Domain) -> Claims:
@@ -80,9 +81,11 @@ def prove_composition(problem: Problem, network: Network, claims: Claims, domain
 def lay_out(problem: Problem, network: Network, claims: Claims, domain: Domain) -> Layout:
     """Prove that the network is the certificate's wires, and prove each block."""
     inputs, last = len(problem.box), len(network.layers) - 1
+    sums = find_sums(claims.wires, inputs)
     places = [(-1, i) for i in range(inputs)] + [(wire.layer, wire.unit) for wire in claims.wires]
+    # A sum comes after its parts, so the place that they share stands for the sum.
     numbers = {place: number for number, place in enumerate(places)}
-    if len(numbers) < len(places) or not all(
+    if len(numbers) + sum(map(len, sums.values())) < len(places) or not all(
         0 <= layer <= last and 0 <= unit < network.layers[layer].outputs
         for layer, unit in places[inputs:]
     ):
@@ -92,45 +95,68 @@ def lay_out(problem: Problem, network: Network, claims: Claims, domain: Domain) 
     outputs = [numbers[last, unit] for unit in range(network.outputs)]
     meanings = prove_meanings(problem, claims, outputs, domain)
 
-    limits = np.tile(ENTIRE, (len(places), 1))
-    limits[:inputs] = problem.box.outer
+    wires = dict(enumerate(claims.wires, inputs))
+    found = {number: _read_block(wire, number) for number, wire in wires.items() if wire.edges}
     unmatched = [np.ones(layer.outputs, bool) for layer in network.layers]
-    activated = [row for row, x in zip(unmatched, network.layers, strict=True) if x.activation]
-    links, biases, wires = [], [], []
-    units: dict[int, int] = {}
-    blocks: dict[int, tuple[Floats, Floats]] = {}
-    for number, wire in enumerate(claims.wires, inputs):
-        if wire.edges:
-            logging.getLogger("epsnet").info("Proving block %d", len(blocks) + 1)
-            source, edges, function = _read_block(wire, number)
-            limits[source] = max(limits[source, 0], edges[1]), min(limits[source, 1], edges[-2])
-            before = sum(map(np.count_nonzero, activated))
-            layers = _cone(network, places[source], places[number], unmatched)
-            units[number] = int(before - sum(map(np.count_nonzero, activated)))
-            prover = prove_polynomial_block if wire.polynomial else prove_block
-            table = prover(
-                layers, function, edges, np.array(wire.errors, float), _read_ranges(wire)
-            )
-            blocks[number] = edges, table
-            link, bias = [(source, 1.0, 0.0)], (0.0, 0.0)
-            stated = wire.polynomial or is_smooth(layers)
-            ranges = tuple(map(tuple, table[:, :ERROR].tolist())) if stated else ()
-            wires.append(replace(wire, errors=tuple(table[1:-1, ERROR].tolist()), ranges=ranges))
+    chains: dict[int, list[Layer]] = {}
+    shared_roundings: dict[int, float] = {}
+    links, biases = [], []
+    for number, wire in wires.items():
+        own = sums.get(number, [number] if wire.edges and not wire.is_part else [])
+        if own:
+            sources = [places[found[i].source] for i in own]
+            cone, used = cut_cone(network.layers, sources, places[number])
+            for k, some in used.items():
+                unmatched[k][some] = False
+            chains |= zip(own, separate(cone) if number in sums else [cone], strict=True)
+        if number in sums:
+            # The cone's rounding reaches the sum just as that of its first part would.
+            rounding = prove_separation(cone, np.array([found[i].edges[[0, -1]] for i in own]))
+            shared_roundings |= dict.fromkeys(own, 0.0) | {own[0]: rounding}
+        if wire.edges or number in sums:
+            reads = [found[number].source] if wire.edges else own
+            link, bias = [(source, 1.0, 0.0) for source in reads], (0.0, 0.0)
         else:
             link, bias = _match_affine(network, wire, number, numbers)
             unmatched[wire.layer][wire.unit] = False
-            wires.append(wire)
         links.append(link)
         biases.append(bias)
     if any(row.any() for row in unmatched):
         raise ProofError("The network has a unit that belongs to no wire.")
-    _prove_limits(limits, meanings, claims, domain)
 
+    blocks: dict[int, tuple[Floats, Floats]] = {}
+    for number, (_, edges, function) in found.items():
+        logging.getLogger("epsnet").info("Proving block %d", len(blocks) + 1)
+        wire, chain = wires[number], chains[number]
+        job = chain, function, edges, np.array(wire.errors, float), _read_ranges(wire)
+        table = prove_polynomial_block(*job, wire.seams) if wire.polynomial else prove_block(*job)
+        if wire.is_part:
+            table[:, ROUNDING] = shared_roundings[number]
+        blocks[number] = edges, table
+        stated = wire.polynomial or is_smooth(chain)
+        ranges = tuple(map(tuple, table[:, :ERROR].tolist())) if stated else ()
+        wires[number] = replace(wire, errors=tuple(table[1:-1, ERROR].tolist()), ranges=ranges)
+
+    spans = [(block.source, block.edges[1], block.edges[-2]) for block in found.values()]
+    spans += [(number, *_read_within(wire)) for number, wire in wires.items() if wire.within]
+    limits = _prove_limits(problem.box.outer, spans, meanings, domain)
     circuit = make_circuit(inputs, links, biases, blocks, outputs, Format.of(network.dtype))
-    return Layout(circuit, limits, meanings, tuple(wires), units)
+    return Layout(circuit, limits, meanings, tuple(wires.values()), chains)
 
 
-def _read_block(wire: Wire, number: int) -> tuple[int, Floats, Expr]:
+class _Stated(NamedTuple):
+    source: int
+    edges: Floats
+    function: Expr
+
+
+def _read_within(wire: Wire) -> tuple[float, float]:
+    if len(wire.within) != 2 or not -np.inf < wire.within[0] <= wire.within[1] < np.inf:
+        raise ProofError("A wire's range is malformed.")
+    return wire.within[0], wire.within[1]
+
+
+def _read_block(wire: Wire, number: int) -> _Stated:
     sources, edges = variables_of(wire.step), np.array(wire.edges, float)
     if len(sources) != 1:
         raise ProofError(f"Block {number} is not a function of one wire.")
@@ -138,36 +164,13 @@ def _read_block(wire: Wire, number: int) -> tuple[int, Floats, Expr]:
     if not sound or not 0 < len(wire.errors) == len(edges) - 3 or not np.min(wire.errors) >= 0:
         raise ProofError(f"Block {number} has malformed cells.")
     (function,) = algebra.normalise([wire.step], {variable(sources[0]): variable(0)})
-    return sources[0], edges, function
+    return _Stated(sources[0], edges, function)
 
 
 def _read_ranges(wire: Wire) -> Floats | None:
     """They are only aims, so any that are malformed are left out."""
     is_whole = len(wire.ranges) == len(wire.edges) - 1 and set(map(len, wire.ranges)) == {ERROR}
     return np.array(wire.ranges, float) if is_whole else None
-
-
-def _cone(
-    network: Network, source: Place, end: Place, unmatched: list[NDArray[np.bool_]]
-) -> list[Layer]:
-    """Cut out all that one unit depends on, back to the layer of its only source."""
-    if source[0] >= end[0]:
-        raise ProofError("A block comes before its argument.")
-    layers, needed = [], np.array([end[1]])
-    for index in range(end[0], source[0], -1):
-        layer = network.layers[index]
-        unmatched[index][needed] = False
-        rows = layer.rows.take(needed)
-        used, columns = np.unique(rows.columns, return_inverse=True)
-        if index == source[0] + 1:
-            if (used != source[1]).any():
-                raise ProofError(f"The block that ends in layer {end[0]} reads a second wire.")
-            used = np.array([source[1]])
-        elif not len(used):
-            raise ProofError(f"The block that ends in layer {end[0]} does not read its argument.")
-        layers.append(layer.replace(rows=rows._replace(columns=columns), inputs=len(used)))
-        needed = used
-    return layers[::-1]
 
 
 def _gap(stored: float, exact: Expr) -> float:
@@ -195,14 +198,21 @@ def _match_affine(
     return links, (bias, _gap(bias, offset))
 
 
-def _prove_limits(limits: Floats, meanings: list[Expr], claims: Claims, domain: Domain) -> None:
-    """Prove that each block's exact argument stays within its inner cells."""
-    sources = sorted({variables_of(wire.step)[0] for wire in claims.wires if wire.edges})
-    plain = domain.ranges.plain([meanings[i] for i in sources])
-    for i, (least, most) in zip(sources, plain, strict=True):
+def _prove_limits(
+    box: Floats, spans: list[tuple[int, float, float]], meanings: list[Expr], domain: Domain
+) -> Floats:
+    """Prove that each of some wires has its exact value between two ends. Return every wire's."""
+    limits = np.tile(ENTIRE, (len(meanings), 1))
+    limits[: len(box)] = box
+    for i, lo, hi in spans:
+        limits[i] = max(limits[i, 0], lo), min(limits[i, 1], hi)
+    limited = sorted({i for i, _, _ in spans})
+    plain = domain.ranges.plain([meanings[i] for i in limited])
+    for i, (least, most) in zip(limited, plain, strict=True):
         lo, hi = limits[i]
         if not (lo <= least and most <= hi) and not domain.ranges.holds(meanings[i], lo, hi):
             raise ProofError(f"Wire {i} is not proved to stay in the range of its blocks.")
+    return limits
 
 
 def flows(layout: Layout, claims: Claims) -> Iterator[Flow]:

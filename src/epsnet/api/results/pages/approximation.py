@@ -34,9 +34,14 @@ def tell(record: Record, proved: ProvedClaims, least: LeastSize, identity: Facts
     network, given = proved.network, record.problem.given
     box, dtype = record.problem.box, network.dtype.name
     sampler, shown = view_approximation(record, proved)
+    built_as = summary.rewritten_texts(record, proved.reduced and proved.reduced.problem, 2000)
     outputs = [
-        [("formula", page.code(output.formula)), *summary.figure_rows(output, dtype)]
-        for output in figures
+        [
+            ("formula", page.code(output.formula)),
+            *([("rewritten", page.code(text))] if text else []),
+            *summary.figure_rows(output, dtype),
+        ]
+        for output, text in zip(figures, built_as, strict=True)
     ]
     about = [*domain_facts(given, limits_of(record)), *identity]
     about += [*size_facts(network), ("built by", record.method)]

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial import Chebyshev, chebyshev
 
-from epsnet.builders.blocks.chain import Chain, Signal
+from epsnet.builders.blocks.deep.chain import Chain, Signal
+from epsnet.builders.blocks.deep.squares import add_squares, pieces_needed, teeth
 from epsnet.builders.blocks.grid import Grid, Profile
 from epsnet.builders.blocks.spline import cell_errors
-from epsnet.builders.blocks.squares import add_squares, pieces_needed, teeth
 from epsnet.builders.plan.depths import allot
 from epsnet.enclose.interval import Floats
 from epsnet.formula.evaluate import sample
@@ -134,26 +134,27 @@ def _influences(arguments: Floats, result: Floats) -> Floats:
     return 1.08 * influences[2:]
 
 
+def least_degree(function: Expr, span: Floats, tol: float) -> tuple[int, Floats]:
+    """Return the even degree that a tolerance needs, or 0 if it is too high, and the whole series."""
+
+    def on_unit_range(t: Floats) -> Any:
+        return sample([function], [np.interp(t, [-1, 1], span)])[0]
+
+    series: Floats = chebyshev.chebinterpolate(on_unit_range, 96)
+    # Below this, coefficients are the noise of interpolating.
+    sizes = np.where(np.abs(series) > 1e-14 * np.abs(series).max(), np.abs(series), 0)
+    left_out = np.cumsum(sizes[::-1])[::-1]
+    degrees = (k for k in range(2, MOST_DEGREE + 1, 2) if left_out[k + 1] < _FOR_SERIES * tol)
+    return next(degrees, 0) if np.isfinite(series).all() else 0, series
+
+
 def fit_series(function: Expr, profile: Profile, padded: Floats) -> Series | None:
     """Return the series of least degree within the tolerance, if a moderate degree will do.
 
     The argument may stray as far as the two `padded` ends.
     """
-    inner = profile.edges[[0, -1]]
-
-    def on_unit_range(t: Floats) -> Any:
-        return sample([function], [np.interp(t, [-1, 1], inner)])[0]
-
-    series: Floats = chebyshev.chebinterpolate(on_unit_range, 96)
-    if not np.isfinite(series).all():
-        return None
-    least = float(profile.tolerances.min())
-    # Below this, coefficients are the noise of interpolating.
-    sizes = np.where(np.abs(series) > 1e-14 * np.abs(series).max(), np.abs(series), 0)
-    left_out = np.cumsum(sizes[::-1])[::-1]
-    degree = next(
-        (k for k in range(2, MOST_DEGREE + 1, 2) if left_out[k + 1] < _FOR_SERIES * least), 0
-    )
+    inner, least = profile.edges[[0, -1]], float(profile.tolerances.min())
+    degree, series = least_degree(function, inner, least)
     if not degree:
         return None
     polynomial = Chebyshev(series[: degree + 1], inner)

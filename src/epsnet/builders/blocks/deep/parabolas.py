@@ -9,45 +9,68 @@ units, and from about 2*sqrt(n) where the function is itself a parabola.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from epsnet.builders.blocks.chain import Bend, Chain, Signal
+from epsnet.builders.blocks.deep.chain import Bend, Chain, Signal
+from epsnet.builders.blocks.deep.squares import add_squares, pieces_needed, teeth
 from epsnet.builders.blocks.grid import Grid, Profile
-from epsnet.builders.blocks.spline import cell_errors
-from epsnet.builders.blocks.squares import add_squares, pieces_needed, teeth
+from epsnet.builders.blocks.spline import Spline, cell_errors
 from epsnet.enclose.interval import INF, Floats, Ints
-from epsnet.kernels.jit import kernel
+from epsnet.kernels.jit import inner, kernel
+
+#: The shares of a tolerance that are tried for the squares.
+SHARES = (0.15, 0.45)
+
+
+@inner
+def _bend(
+    x: Floats, y: Floats, width: Floats, allowed: Floats, start: int, stop: int
+) -> tuple[bool, float]:
+    """Whether an arc that meets y at two points stays within the width, and its coefficient."""
+    length = x[stop] - x[start]
+    slope, most = (y[stop] - y[start]) / length, allowed[2] / length**2
+    lo, hi = max(allowed[0], -most), min(allowed[1], most)
+    for i in range(start + 1, stop):
+        dip = (x[i] - x[start]) * (x[stop] - x[i])
+        below = y[start] + slope * (x[i] - x[start]) - y[i]
+        lo, hi = max(lo, (below - width[i]) / dip), min(hi, (below + width[i]) / dip)
+    return lo <= hi, 0.0 if lo <= 0.0 <= hi else (lo + hi) / 2
 
 
 @kernel
 def _arcs(x: Floats, y: Floats, width: Floats, allowed: Floats, ends: Ints, bends: Floats) -> int:
-    """Cover the points with arcs that meet y at their ends, each as long as it can be.
+    """Cover the points with arcs that meet each row of y at their ends, each as long as it can be.
 
     `allowed` holds the least and greatest leading coefficient, and the most that it may be times
     the square of the arc's length. Returns the number of arcs.
     """
     count = start = 0
     while start < len(x) - 1:
-        good, bad, bend = start + 1, len(x), 0.0
+        good, bad = start + 1, len(x)
         while good + 1 < bad:
             stop = min(2 * good - start, len(x) - 1) if bad == len(x) else (good + bad) // 2
-            length = x[stop] - x[start]
-            slope, most = (y[stop] - y[start]) / length, allowed[2] / length**2
-            lo, hi = max(allowed[0], -most), min(allowed[1], most)
-            for i in range(start + 1, stop):
-                dip = (x[i] - x[start]) * (x[stop] - x[i])
-                below = y[start] + slope * (x[i] - x[start]) - y[i]
-                lo, hi = max(lo, (below - width[i]) / dip), min(hi, (below + width[i]) / dip)
-            if lo <= hi:
-                good, bend = stop, 0.0 if lo <= 0.0 <= hi else (lo + hi) / 2
-            else:
-                bad = stop
-        ends[count + 1], bends[count] = good, bend
+            fits = True
+            for row in range(len(y)):
+                fits = fits and _bend(x, y[row], width[row], allowed, start, stop)[0]
+            good, bad = (stop, bad) if fits else (good, stop)
+        for row in range(len(y)):
+            bends[row, count] = _bend(x, y[row], width[row], allowed, start, good)[1]
+        ends[count + 1] = good
         count, start = count + 1, good
     return count
+
+
+def cover(
+    grids: Sequence[Grid], widths: Sequence[Floats], allowed: tuple[float, ...]
+) -> tuple[Ints, Floats]:
+    """Return where the arcs end among the points that the grids share, and their coefficients."""
+    x, y = grids[0].points, np.array([grid.values for grid in grids])
+    ends, bends = np.zeros(len(x), np.int64), np.zeros(y.shape)
+    count = _arcs(x, y, np.array(widths), np.array(allowed), ends, bends)
+    return ends[: count + 1], bends[:, :count]
 
 
 def _zigzag(steps: Floats) -> Floats:
@@ -66,7 +89,7 @@ class Arcs(NamedTuple):
 
     knots: Floats
     values: Floats
-    signs: list[int]
+    signs: list[float]
     paths: list[Floats]
     #: How many pieces each square needs.
     fineness: list[int]
@@ -82,6 +105,14 @@ class Arcs(NamedTuple):
     def elasticity(self) -> float:
         """About how many units a tolerance e times smaller would add."""
         return (len(self.knots) - 2) / 3 + 1.8 * len(self.paths)
+
+    def scaled(self, scale: float, line: Spline) -> Arcs:
+        """The same units, for scale times the function plus a line."""
+        return self._replace(
+            values=scale * self.values + line(self.knots),
+            signs=[scale * sign for sign in self.signs],
+            errors=abs(scale) * self.errors,
+        )
 
     def _teeth(self, depth: int) -> list[tuple[int, ...]]:
         # A single arc needs no layer of its own: its zigzag is the argument itself.
@@ -101,43 +132,54 @@ class Arcs(NamedTuple):
         else:
             along = (chain.argument + -self.knots[0]) * (1 / np.ptp(self.knots))
             total, *arguments = [along * (stop - start) + start for start, stop in rows]
+        if not arguments:
+            return total
         mix = np.array([self.signs]) * np.square(scales)
         return add_squares(chain, arguments, self._teeth(depth), mix, [total])[0]
 
 
-def _fit(
-    grid: Grid, profile: Profile, for_squares: float, allowed: tuple[float, ...]
-) -> Arcs | None:
-    x, y = grid.points, grid.values
-    ends, bends = np.zeros(len(x), np.int64), np.zeros(len(x))
-    count = _arcs(x, y, grid.room(profile, for_squares), np.array(allowed), ends, bends)
-    knots, values, bends = x[ends[: count + 1]], y[ends[: count + 1]], bends[:count]
-    signs = [sign for sign in (1, -1) if (sign * bends > 0).any()]
-    if not signs or count > 5000:
-        return None
-    arc = np.repeat(np.arange(count), np.diff(ends[: count + 1]))
+def _with_squares(grid: Grid, profile: Profile, reserved: float, ends: Ints, bends: Floats) -> Arcs:
+    x = grid.points
+    knots, values = x[ends], grid.values[ends]
+    signs = [sign for sign in (1.0, -1.0) if (sign * bends > 0).any()]
+    arc = np.repeat(np.arange(len(bends)), np.diff(ends))
     dips = np.append(bends[arc] * (x[:-1] - knots[arc]) * (knots[arc + 1] - x[:-1]), 0)
     errors = cell_errors(np.interp(x, knots, values) - dips, grid, profile.edges)
     paths = [_zigzag(np.sqrt(np.maximum(sign * bends, 0)) * np.diff(knots)) for sign in signs]
     # The squares may use all that the arcs have left.
-    share = max(float((profile.tolerances - errors).min()), for_squares) / len(signs)
+    share = max(float((profile.tolerances - errors).min()), reserved) / max(len(signs), 1)
     fineness = [pieces_needed(path.max(), share) for path in paths]
     errors += sum((path.max() / n) ** 2 / 8 for path, n in zip(paths, fineness, strict=True))
     values = values - sum(sign * path**2 for sign, path in zip(signs, paths, strict=True))
     return Arcs(knots, values, signs, paths, fineness, errors)
 
 
+def fit_together(
+    grids: Sequence[Grid],
+    profiles: Sequence[Profile],
+    share: float,
+    allowed: tuple[float, ...] = (-INF, INF, INF),
+) -> list[Arcs]:
+    """Fit functions on the same knots, with a share of each tolerance kept for the squares.
+
+    Returns none if no arc bends, or if there are too many.
+    """
+    jobs = [(g, p, share * float(p.tolerances.min())) for g, p in zip(grids, profiles, strict=True)]
+    ends, bends = cover(grids, [grid.room(profile, kept) for grid, profile, kept in jobs], allowed)
+    if not bends.any() or len(ends) > 5000:
+        return []
+    return [_with_squares(*job, ends, row) for job, row in zip(jobs, bends, strict=True)]
+
+
 def fit_arcs(grid: Grid, profile: Profile) -> Iterator[Arcs]:
     """Yield fits that trade arcs against squares in several ways."""
-    for share in (0.15, 0.45):
-        for_squares = share * float(profile.tolerances.min())
-        free = _fit(grid, profile, for_squares, (-INF, INF, INF))
-        if free is None:
-            return
-        yield free
-        # One square is cheaper than two, and even steps make a short zigzag.
-        limits = [(0.0, INF, INF), (-INF, 0.0, INF)] * (len(free.signs) > 1)
-        steps = sum(np.diff(path) ** 2 for path in free.paths)
-        if np.max(steps) > 3 * np.median(steps) > 0:
-            limits.append((-INF, INF, float(np.median(steps))))
-        yield from filter(None, (_fit(grid, profile, for_squares, limit) for limit in limits))
+    for share in SHARES:
+        for free in fit_together([grid], [profile], share):
+            yield free
+            # One square is cheaper than two, and even steps make a short zigzag.
+            limits = [(0.0, INF, INF), (-INF, 0.0, INF)] * (len(free.signs) > 1)
+            steps = sum(np.diff(path) ** 2 for path in free.paths)
+            if np.max(steps) > 3 * np.median(steps) > 0:
+                limits.append((-INF, INF, float(np.median(steps))))
+            for limit in limits:
+                yield from fit_together([grid], [profile], share, limit)

@@ -13,7 +13,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from epsnet.builders.blocks.chain import Bend, Chain, Signal, passing
+from epsnet.builders.blocks.deep.chain import Bend, Chain, Signal, passing
 from epsnet.enclose.interval import Floats
 
 

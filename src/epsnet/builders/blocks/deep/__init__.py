@@ -1,0 +1,1 @@
+"""Blocks of several layers, made from zigzag squares."""

@@ -1,0 +1,111 @@
+"""The steps that lead from one spelling to others."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+import numpy as np
+
+from epsnet.builders.plan.lowering import Spelling
+from epsnet.builders.plan.structure import wire_of
+from epsnet.builders.samples import Samples
+from epsnet.builders.spelling import rational, ridges, waves
+from epsnet.builders.spelling.folds import Move, even_folds, periodic_folds
+from epsnet.formula import algebra
+from epsnet.formula.expansion import expand
+from epsnet.formula.expression import Expr, walk
+
+#: A node is not multiplied out into more terms than this.
+_MOST_TERMS = 150
+
+
+def _arithmetic_of(expr: Expr) -> list[Expr]:
+    """The sums and products at the top of a node, and what they are made of."""
+    return walk([expr], lambda part: part.op not in ("sum", "product"))
+
+
+def _polynomial_forms(total: Expr, samples: Samples) -> Iterator[Expr]:
+    yield total
+    if total.op == "sum":
+        yield ridges.ridges(total)
+        yield ridges.rank_one(total)
+        yield from ridges.quadratic_forms(total, samples)
+        yield rational.nested(total)
+        yield from (rational.collected(total, wire) for wire in rational.common_wires(total)[:4])
+
+
+def _scaled_forms(expr: Expr, samples: Samples) -> Iterator[Expr]:
+    """Divide the sums that a function or a product reads by one of their terms."""
+    if expr.op not in ("product", "log"):
+        return
+    sums = [arg for arg in expr.args if arg.op == "sum"]
+    for part in dict.fromkeys(x for total in sums for x in waves.leading_parts(total, samples)):
+        own = [total for total in sums if not set(total.args).isdisjoint([part, *part.args])]
+        for chosen in dict.fromkeys([*((total,) for total in own), tuple(sums)]):
+            args = [waves.divided(arg, part) if arg in chosen else arg for arg in expr.args]
+            yield algebra.rebuild(expr, args)
+
+
+def equal_forms(expr: Expr, samples: Samples) -> list[Expr]:
+    """Return other spellings of one node that joins wires. Its arguments' insides stay as they are."""
+    forms = list(_scaled_forms(expr, samples))
+    if expr.op in ("sum", "product"):
+        operations = {part.op for part in _arithmetic_of(expr) if part.variables}
+        forms += [rational.factored(expr), *rational.divisions(expr)]
+        for total in dict.fromkeys([expr, expand(expr)]):
+            forms += _polynomial_forms(total, samples) if len(total.args) <= _MOST_TERMS else ()
+        if operations & {"sin", "cos"}:
+            forms += [total := waves.as_sum_of_waves(expr), rational.nested(total)]
+        if operations & {"exp", "sinh", "cosh", "expm1"}:
+            forms.append(waves.as_sum_of_exponentials(expr))
+    return [
+        form for form in dict.fromkeys(forms) if form is not expr and len(form.args) <= _MOST_TERMS
+    ]
+
+
+def _joins_wires(expr: Expr, cuts: tuple[Expr, ...]) -> bool:
+    """Whether it multiplies, divides or takes the logarithm of what comes from several wires."""
+    if expr.op == "log":
+        return expr.args[0].op == "sum" and len({wire_of(x, cuts) for x in expr.args[0].args}) > 1
+    parts = _arithmetic_of(expr)
+    leaves = {wire_of(x, cuts) for x in parts if x.op not in ("sum", "product")} - {None}
+    return len(leaves) > 1 and any(
+        x.op == "product" and x.variables or x.op == "exp" for x in parts
+    )
+
+
+def _reuses(targets: list[Expr], samples: Samples) -> Iterator[Move]:
+    """Where two nodes have proportional values, offer each in the other's place."""
+    alike: dict[bytes, list[Expr]] = {}
+    for expr in walk(targets):
+        if expr.variables and (values := samples(expr)[:6]).all() and np.isfinite(values).all():
+            alike.setdefault((values / values[0]).astype(np.float32).tobytes(), []).append(expr)
+    for group in alike.values():
+        # A multiple of a node is no other spelling of it.
+        group = [x for x in group if x.op != "sum" or len(x.args) > 1 or x.data[0]]
+        for old in group:
+            for new in group:
+                if not algebra.ratio(old, new) and old not in walk([new]):
+                    scale = Fraction(samples(old)[0] / samples(new)[0]).limit_denominator(1000)
+                    yield Move([(old, algebra.add([(new, scale)]))])
+
+
+class Moves:
+    """Keeps each node's other spellings, since most nodes outlast a step."""
+
+    def __init__(self, samples: Samples, may_fold: bool) -> None:
+        self._samples, self._may_fold = samples, may_fold
+        self._forms: dict[Expr, list[Expr]] = {}
+
+    def __call__(self, spelling: Spelling) -> Iterator[Move]:
+        targets, cuts, samples = list(spelling.targets), spelling.cuts, self._samples
+        if self._may_fold:
+            yield from periodic_folds(targets, cuts, samples)
+        yield from _reuses(targets, samples)
+        for expr in walk(targets)[::-1]:
+            if expr not in self._forms:
+                self._forms[expr] = equal_forms(expr, samples) if _joins_wires(expr, cuts) else []
+            yield from (Move([(expr, form)]) for form in self._forms[expr])
+        if self._may_fold:
+            yield from even_folds(targets, cuts, samples)
