@@ -121,7 +121,7 @@ def test_bad_demands_name_the_cause(shape, through, message):
 
 def test_other_refusals():
     with pytest.raises(InputError, match="one formula in one variable"):
-        epsnet.approximate("x*y", {"x": (0, 1), "y": (0, 1)}, 0.1, shape="convex")
+        epsnet.approximate(["x", "x^2"], {"x": (0, 1)}, 0.1, shape="convex")
     with pytest.raises(DomainError, match="undefined"):
         epsnet.approximate("x", {"x": (0, 1)}, 0.1, through=[(0, "log(-1)")])
     with pytest.raises(DomainError, match="jumps"):

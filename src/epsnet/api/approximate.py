@@ -15,6 +15,7 @@ from numpy.typing import DTypeLike
 from epsnet.api.arguments.requests import read_request
 from epsnet.api.results.approximation import Approximation
 from epsnet.builders.request import Built, Request
+from epsnet.certificate.claims import COMPOSITION, ask_slopes
 from epsnet.certificate.proved import Proved
 from epsnet.errors import DomainError, InputError, OutOfReachError, ProofError
 from epsnet.formula.problem import Problem
@@ -48,7 +49,8 @@ def approximate(  # type: ignore[misc]
     activation: str = "relu",
     method: str | None = None,
     widths: Sequence[int] | None = None,
-    shape: str | Sequence[str] | None = None,
+    slope_tol: Any = None,
+    shape: str | Mapping[str, str] | Sequence[Any] | None = None,
     through: Sequence[Any] | None = None,
     max_depth: int | None = None,
     max_units: int = 200_000,
@@ -76,8 +78,10 @@ def approximate(  # type: ignore[misc]
         method: "splines", "deep", "smooth" or "fit", or None for the smallest of those that apply.
             "sample" treats a Python function as one that cannot be traced, with no warning.
         widths: Each layer's units, for a network of that size with the least error that is found.
-        shape: In one variable, any of "increasing" or "decreasing", "convex" or "concave", and
-            "above" or "below" the target.
+        slope_tol: The most that each partial derivative may differ from the target's, wherever
+            both exist: one number, a dict by variable, or a list of these with one per output.
+        shape: Any of "increasing" or "decreasing", "convex" or "concave", and "above" or "below"
+            the target. One variable is named as in "increasing in x" or `{"x": "increasing"}`.
         through: In one variable, points to pass through: each is (x, y), or x for (x, f(x)).
         max_depth: The most layers with an activation, or None for no limit.
         max_units: The most units that pass an activation.
@@ -101,6 +105,7 @@ def approximate(  # type: ignore[misc]
         "activation": activation,
         "method": method,
         "widths": widths,
+        "slope_tol": slope_tol,
         "shape": shape,
         "through": through,
         "max_depth": max_depth,
@@ -131,6 +136,8 @@ def approximate(  # type: ignore[misc]
             f"{untraced or 'The function is to be sampled.'} A sampled function takes no "
             "conditions. Write it so that it can be traced, or leave given out."
         )
+    if slope_tol is not None:
+        raise InputError(f"{untraced or ''} slope_tol needs a formula, not samples.".strip())
     from epsnet.api.sampling import approximate_by_sampling
 
     return approximate_by_sampling(target, box, tol, lipschitz, max_samples, untraced, choices)
@@ -150,7 +157,7 @@ def _prove_or_explain(
     except (InputError, OutOfReachError, ProofError) as error:
         from epsnet.api.sampling import needs_formula
 
-        if request is not None and needs_formula(request):
+        if request is not None and (request.slope_tols or needs_formula(request)):
             raise
         return f"The function was traced, but not proved: {error}"
 
@@ -207,6 +214,11 @@ def _judge(prover: Prover | ModelProver, built: Built, request: Request) -> Appr
         stated = zip(claims.shares, claims.allowances, allowances, strict=False)
         shares = tuple(share * sum(old) / sum(new) for share, old, new in stated)
         claims = replace(claims, allowances=allowances, shares=shares)
+    if request.slope_tols and (claims.slopes and claims.slopes.tolerances) != request.slope_tols:
+        if claims.kind != COMPOSITION:
+            return None
+        slopes = ask_slopes(claims, request.slope_tols, (0,) * network.inputs)
+        claims = replace(claims, slopes=slopes)
     proved = prover.prove(network, claims)
     if request.shape is not None:
         with suppress(ProofError):

@@ -8,11 +8,11 @@ from types import MappingProxyType
 
 from epsnet.api.arguments.options import read_path
 from epsnet.api.results.domain import domain_rows, limits_of
-from epsnet.api.results.output import Output, outputs_of
-from epsnet.api.results.shapes import shape_words
+from epsnet.api.results.output import Output, largest, outputs_of
+from epsnet.api.results.shapes import shape_words, slope_rows
 from epsnet.certificate.record import METADATA_KEY, read_record
 from epsnet.checker.claims import check_claims
-from epsnet.checker.shape import check_shape
+from epsnet.checker.shape import check_in_several, check_shape
 from epsnet.errors import InputError, ProofError
 from epsnet.files import FilePath
 from epsnet.importers.onnx.chain import read_chain
@@ -48,6 +48,11 @@ class Checked:
         """The largest rounding of any output."""
         return max(output.rounding for output in self.outputs)
 
+    @property
+    def slope_bound(self) -> float | None:
+        """The largest bound on the error of a partial derivative, or None if none is stated."""
+        return largest(output.slope_bound for output in self.outputs)
+
     def __repr__(self) -> str:
         rows = [("box", ", ".join(f"{name}={lo}:{hi}" for name, (lo, hi) in self.box.items()))]
         rows += domain_rows(self.given, self.limits)
@@ -62,6 +67,7 @@ class Checked:
             if output.share is not None:
                 used = f"at most {format_bound(output.share)} of tol + rtol*|f| is used"
                 rows += [("rtol", format_given(output.rtol)), ("share", used)]
+        rows += slope_rows(self.outputs)
         if self.shape:
             rows.append(("shape", ", ".join(self.shape)))
         if self.through:
@@ -90,7 +96,9 @@ def check(path: FilePath) -> Checked:
         record = read_record(metadata[METADATA_KEY])
         problem = record.problem
         reduced = check_claims(problem, network, record.certificate, record.tolerances)
-        if record.shape is not None:
+        if record.shape is not None and len(problem.box) > 1:
+            check_in_several(problem, network, record.shape, record.certificate, reduced)
+        elif record.shape is not None:
             check_shape(problem, network, record.shape, record.certificate.bounds[0], reduced)
     except InputError as error:
         raise type(error)(f"Cannot check {path}. {error}") from None

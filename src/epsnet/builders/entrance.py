@@ -14,16 +14,28 @@ from epsnet.prove.prover import Prover
 
 def build(prover: Prover, request: Request) -> Built:
     """Return a network that is proved to meet the request, or raise with the reason."""
-    if request.shape is None:
+    if request.shape is None and not request.slope_tols:
         return planner.build(prover, request)
-    from epsnet.builders.shaped.search import build_shaped
-
     try:
         with np.errstate(all="ignore"):
             check_dtype(prover.problem, Samples(prover.domain.ranges, request.seed), request)
-            return build_shaped(prover, request)
+            return _with_demands(prover, request)
     except OutOfReachError as error:
         failure = error
     except (NotFiniteError, np.linalg.LinAlgError):
         failure = OutOfReachError("The network would hold numbers beyond any float.")
     raise blame_scale(failure, prover.problem, request) from None
+
+
+def _with_demands(prover: Prover, request: Request) -> Built:
+    from epsnet.builders.shaped.search import build_shaped
+    from epsnet.builders.shaped.several import build_in_several, composer
+    from epsnet.builders.slopes.search import Maker, follow
+
+    if request.shape is None:
+        return follow(prover, request, Maker(composer(prover)))
+    if len(prover.problem.box) > 1:
+        return build_in_several(prover, request)
+    if not request.slope_tols:
+        return build_shaped(prover, request)
+    return follow(prover, request, Maker(lambda own: build_shaped(prover, own)))

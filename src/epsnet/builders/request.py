@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from epsnet.certificate.claims import Claims
+from epsnet.certificate.claims import Claims, Matrix
 from epsnet.formula.shape import Shape
 from epsnet.network.network import Network
 
@@ -32,6 +32,8 @@ class Request:
     #: A fixed shape of network, to be fitted as closely as can be proved.
     widths: tuple[int, ...] | None = None
     shape: Shape | None = None
+    #: How far each partial derivative may be from the formula's, or inf. None at all for no limit.
+    slope_tols: Matrix = ()
     #: The problem only stands for a model, so what no network can do for it says nothing.
     is_reduced: bool = False
     #: Compose blocks of the formula's own functions: no folds, no clamps and no fitted networks.
@@ -41,6 +43,11 @@ class Request:
     def most_pieces(self) -> int:
         """Going a little past `max_units` lets a refusal say how many units it would take."""
         return self.max_units + 10_000
+
+    def scaled(self, factor: float) -> Request:
+        """The same, with that share of the tolerance on values."""
+        tolerances, rtols = (tuple(factor * x for x in xs) for xs in (self.tolerances, self.rtols))
+        return replace(self, tolerances=tolerances, rtols=rtols)
 
 
 class Built(NamedTuple):

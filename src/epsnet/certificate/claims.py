@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from epsnet.certificate.models.steps import Reduction
 from epsnet.certificate.rules import Rewrite
 from epsnet.formula.expression import Expr
 
 COMPOSITION, SUBDIVISION = "composition", "subdivision"
+#: A row for each output, with a figure for each input.
+Matrix = tuple[tuple[float, ...], ...]
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,45 @@ class Model:
     shares: tuple[float, ...] = ()
 
 
+class Tilts(NamedTuple):
+    """For each inner cell of a block: while its exact argument is there, and the stored one within
+    the stray of it, its stored slope is within the tilt of its function's.
+    """
+
+    wire: int
+    strays: tuple[float, ...] = ()
+    tilts: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Slopes:
+    """Claims about the partial derivatives of a composed network, with its weights as exact."""
+
+    #: How far each may be from the formula's, and how far it is at most. Both are inf for no limit.
+    tolerances: Matrix
+    bounds: Matrix
+    #: For each input: 1 if no output's derivative is negative, -1 if none is positive, or else 0.
+    signs: tuple[int, ...]
+    #: Their own cases, made as those of `Claims` are.
+    splits: tuple[tuple[int, int, float], ...] = ()
+    #: A block that is left out may have any tilt.
+    blocks: tuple[Tilts, ...] = ()
+
+    @property
+    def is_about_formula(self) -> bool:
+        """Whether they compare it with the formula. Signs are about the network alone."""
+        return any(x != math.inf for row in (*self.tolerances, *self.bounds) for x in row)
+
+    def fits(self, outputs: int, inputs: int) -> bool:
+        rows = [*self.tolerances, *self.bounds, self.signs]
+        return (
+            len(self.tolerances) == len(self.bounds) == outputs
+            and all(len(row) == inputs for row in rows)
+            and set(self.signs) <= {-1, 0, 1}
+            and len({each.wire for each in self.blocks}) == len(self.blocks)
+        )
+
+
 @dataclass(frozen=True)
 class Claims:
     rewrites: tuple[Rewrite, ...]
@@ -74,15 +118,29 @@ class Claims:
     model: Model | None = None
     #: Before any rewrite, each of these nodes in turn is replaced by the equal one beside it.
     respellings: tuple[tuple[Expr, Expr], ...] = ()
+    slopes: Slopes | None = None
 
     @property
     def is_format_1(self) -> bool:
         """Whether a file of format 1 can hold them."""
+        if self.slopes is not None:
+            return False
         relative_fit = self.kind == SUBDIVISION and self.allowances
         newer_wires = any(wire.is_part or wire.within or wire.seams for wire in self.wires)
         return not (self.model or self.respellings or relative_fit or newer_wires)
+
+    def signs_lacking(self, signs: Sequence[int]) -> list[int]:
+        """Return the signs of slopes that are wanted, with 0 for each that is claimed here."""
+        claimed = self.slopes.signs if self.slopes else (0,) * len(signs)
+        return [sign * (sign != own) for sign, own in zip(signs, claimed, strict=True)]
 
     def of_plain(self) -> Claims:
         if self.model is None:
             return self
         return replace(self, bounds=self.model.bounds, shares=self.model.shares, model=None)
+
+
+def ask_slopes(claims: Claims, tolerances: Matrix, signs: tuple[int, ...]) -> Slopes:
+    """Leave every figure to the prover, on the cases that the claims have."""
+    numbers = (i for i, wire in enumerate(claims.wires, len(signs)) if wire.edges)
+    return Slopes(tolerances, tolerances, signs, claims.splits, tuple(map(Tilts, numbers)))

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import sys
 from dataclasses import replace
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import UNSET, Meta, Struct, UnsetType, to_builtins
 from msgspec.structs import asdict
@@ -16,6 +16,7 @@ from msgspec.structs import asdict
 from epsnet.certificate.claims import SUBDIVISION, Claims
 from epsnet.certificate.record_composition import Composition, read_proof, write_proof
 from epsnet.certificate.record_model import StoredModel, read_model, write_model
+from epsnet.certificate.record_slopes import StoredSlopes, read_slopes, write_slopes
 from epsnet.certificate.strict_json import Stored, convert, parse, refuse
 from epsnet.errors import InputError
 from epsnet.formula.problem import Problem, read_tolerances
@@ -58,6 +59,7 @@ class _Shape(Stored):
     bend: _Sign
     side: _Sign
     through: tuple[tuple[str, str], ...]
+    along: tuple[tuple[str, Literal[-1, 1]], ...] = ()
 
 
 class _Problem(Stored):
@@ -87,6 +89,7 @@ class _Document(Stored, kw_only=True):
     shares: _Figures = ()
     proof: Composition | _Subdivision
     model: StoredModel | UnsetType = UNSET
+    slopes: StoredSlopes | UnsetType = UNSET
 
 
 def write_record(record: Record) -> str:
@@ -94,8 +97,9 @@ def write_record(record: Record) -> str:
     claims, problem, rtols = record.certificate, record.problem, tuple(record.rtols)
     box = [_Range(name, *ends) for name, ends in problem.box.ranges.items()]
     shape = UNSET if record.shape is None else _Shape(**vars(record.shape))
+    is_old = claims.is_format_1 and problem.is_format_1 and (shape is UNSET or len(box) == 1)
     document = _Document(
-        format=1 if claims.is_format_1 and problem.is_format_1 else 2,
+        format=1 if is_old else 2,
         problem=_Problem(
             list(problem.formulas), box, record.tolerances, rtols, shape, problem.given
         ),
@@ -105,6 +109,7 @@ def write_record(record: Record) -> str:
         shares=claims.shares if rtols else (),
         proof=_Subdivision() if claims.kind == SUBDIVISION else write_proof(claims),
         model=UNSET if claims.model is None else write_model(claims.model),
+        slopes=UNSET if claims.slopes is None else write_slopes(claims.slopes),
     )
     plain = to_builtins(document, enc_hook=lambda from_numpy: from_numpy.tolist())
     try:
@@ -132,9 +137,7 @@ def read_record(text: str) -> Record:
         claims = read_proof(document.proof, len(box))
     else:
         claims = Claims((), (), (), kind=SUBDIVISION)
-    shape = None if stored.shape is UNSET else Shape(**asdict(stored.shape))
-    if shape is not None and (len(box), len(stored.formulas)) != (1, 1):
-        refuse("problem.shape", "needs one formula in one variable")
+    shape, outputs = None if stored.shape is UNSET else _read_shape(stored), len(stored.formulas)
     record = Record(problem, stored.tol, claims, stored.rtol, shape, document.method or "splines")
     claims = replace(
         claims,
@@ -144,8 +147,23 @@ def read_record(text: str) -> Record:
         allowances=record.allowances,
         shares=document.shares,
         model=None if document.model is UNSET else read_model(document.model),
+        slopes=None
+        if document.slopes is UNSET
+        else read_slopes(document.slopes, outputs, len(box)),
     )
     return record._replace(certificate=claims)
+
+
+def _read_shape(stored: _Problem) -> Shape:
+    assert stored.shape is not UNSET
+    shape, names = Shape(**asdict(stored.shape)), {each.name for each in stored.box}
+    if len(stored.formulas) > 1 or (shape.through and len(names) > 1):
+        refuse("problem.shape", "needs one formula, and its points one formula in one variable")
+    if shape.along and (shape.slope or len(names) == 1):
+        refuse("problem.shape", "has slopes by name, so it needs several variables and no slope")
+    if len(dict(shape.along).keys() & names) < len(shape.along):
+        refuse("problem.shape", "repeats a variable, or names one that is not in the box")
+    return shape
 
 
 def _check_figures(document: _Document) -> None:

@@ -8,11 +8,12 @@ from fractions import Fraction
 
 import flint
 
-from epsnet.certificate.claims import Claims
+from epsnet.certificate.claims import COMPOSITION, Claims
 from epsnet.certificate.models.figures import for_model
 from epsnet.certificate.models.replay import Reduced, replay
 from epsnet.checker.composition.wires import check_composition
 from epsnet.checker.judge import ArbJudge
+from epsnet.checker.slopes.cases import check_slopes
 from epsnet.checker.subdivision.whole import check_subdivision
 from epsnet.errors import InputError, ProofError
 from epsnet.formula.problem import Problem
@@ -72,8 +73,33 @@ def check_claims(
         if claims.model is not None:
             reduced = replay(problem, claims.model.reduction, ArbJudge())
             _check_lifted(claims, for_model(plain, reduced))
-        _KINDS[claims.kind](problem if reduced is None else reduced.problem, network, plain)
+            problem = reduced.problem
+        if claims.slopes is not None:
+            _check_slope_figures(claims, network, reduced)
+        _KINDS[claims.kind](problem, network, plain)
+        if claims.slopes is not None:
+            check_slopes(problem, network, plain, claims.slopes)
     return reduced
+
+
+def _check_slope_figures(claims: Claims, network: Network, reduced: Reduced | None) -> None:
+    slopes = claims.slopes
+    assert slopes is not None
+    if claims.kind != COMPOSITION:
+        raise ProofError("Slopes are proved only of a composed network.")
+    if reduced is not None and any(reduced.gaps) and slopes.is_about_formula:
+        raise ProofError("Slopes are compared only with a model that is reduced exactly.")
+    sizes = [x for each in slopes.blocks for x in (*each.strays, *each.tilts)]
+    is_sound = all(0 <= x < math.inf for x in (*sizes, *(abs(x) for _, _, x in slopes.splits)))
+    if not (is_sound and slopes.fits(network.outputs, network.inputs)):
+        raise ProofError("The claims about slopes are malformed.")
+    for output, rows in enumerate(zip(slopes.bounds, slopes.tolerances, strict=True)):
+        for bound, tol in zip(*rows, strict=True):
+            if not bound <= tol:
+                raise ProofError(
+                    f"Output {output} has a slope bound of {bound!r}, which misses "
+                    f"slope_tol = {tol!r}."
+                )
 
 
 def _check_lifted(stated: Claims, lifted: Claims) -> None:

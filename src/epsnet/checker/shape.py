@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import math
+import sys
 from itertools import pairwise
 
 from flint import arb, fmpq
 
+from epsnet.certificate.claims import Claims
 from epsnet.certificate.models.replay import Reduced
+from epsnet.certificate.sides import before_shift
 from epsnet.checker.arithmetic.formulas import constant_range
 from epsnet.checker.arithmetic.intervals import NIL, Interval
 from epsnet.checker.arithmetic.region import Region
 from epsnet.checker.arithmetic.rows import rows_of
+from epsnet.checker.claims import check_claims
 from epsnet.checker.composition.deviation import Curve
 from epsnet.checker.composition.polylines import Polyline, exact, trace
+from epsnet.checker.patterns import has_shape
 from epsnet.errors import InputError, ProofError
 from epsnet.formula import algebra
 from epsnet.formula.problem import Problem
@@ -36,7 +41,9 @@ def check_shape(
         if shape.side and any(reduced.gaps):
             raise ProofError("A side is proved only of a model that is reduced exactly.")
         problem = reduced.problem
-    if {len(problem.box), len(problem.written), network.inputs, network.outputs} != {1}:
+    if shape.along or {len(problem.box), len(problem.written), network.inputs, network.outputs} != {
+        1
+    }:
         raise ProofError("A shape needs one formula in one variable.")
     if any(layer.activation not in (None, "relu") for layer in network.layers):
         raise ProofError("A shape is proved only of a ReLU network.")
@@ -58,6 +65,30 @@ def check_shape(
         if shape.side and not Curve(target).stays_within(middle, arb(bound)):
             side = WORDS["side"][shape.side < 0]
             raise ProofError(f"The network is not proved to stay {side} the formula.")
+
+
+def check_in_several(
+    problem: Problem, network: Network, shape: Shape, claims: Claims, reduced: Reduced | None
+) -> None:
+    """As `check_shape`, in several variables. `check_claims` must have accepted the claims."""
+    if shape.through or network.outputs != 1:
+        raise ProofError("A shape needs one formula, and its points one formula in one variable.")
+    signs = claims.signs_lacking(shape.signs(problem.box.names))
+    with precision(_BITS):
+        sides = Region(problem.box).sides
+        if (shape.bend or any(signs)) and not has_shape(network, sides, signs, shape.bend):
+            words = Shape(shape.slope, shape.bend, along=shape.along).words
+            raise ProofError(f"The network is not proved to be {' and '.join(words)}.")
+    if shape.side:
+        if reduced is not None and any(reduced.gaps):
+            raise ProofError("A side is proved only of a model that is reduced exactly.")
+        inner, stated = before_shift(network, claims, shape.side)
+        plain = problem if reduced is None else reduced.problem
+        try:
+            check_claims(plain, inner, stated, [sys.float_info.max])
+        except ProofError as error:
+            side = WORDS["side"][shape.side < 0]
+            raise ProofError(f"The network is not proved to stay {side} the formula.") from error
 
 
 def _graph(network: Network, side: Interval) -> Polyline:

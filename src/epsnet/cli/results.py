@@ -45,6 +45,8 @@ def approximation_json(result: Approximation) -> dict[str, Any]:
         "share": _finite(
             max(each.share or 0.0 for each in result.outputs) if result.rtol else None
         ),
+        "slope_bound": _finite(result.slope_bound),
+        "slope_tol": result.slope_tol,
         "method": result.method,
         "shape": result.shape,
         "through": result.through,
@@ -58,6 +60,8 @@ def approximation_json(result: Approximation) -> dict[str, Any]:
         "limits": result.limits,
         "outputs": [
             {"formula": each.formula, **_figures(each), "share": _finite(each.share)}
+            | {"slope_bounds": {name: _finite(x) for name, x in each.slope_bounds.items()}}
+            | {"slope_tols": each.slope_tols}
             for each in result.outputs
         ],
         "warnings": runtime_warnings(result.network),

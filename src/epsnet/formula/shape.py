@@ -1,10 +1,10 @@
-"""What a network of one variable must do besides staying within the tolerance."""
+"""What a network must do besides staying within the tolerance."""
 
 from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -40,7 +40,7 @@ _SYNONYMS = {
     "below": r"(under|lower)([- _]?(estimat(e|or)|approximation|bound))?",
 }
 _MONOTONE = ("monotone", "monotonic", "monotonically")
-_FILLERS = ("and", "always", "f", "the", "formula", "function", "target", *_MONOTONE)
+_FILLERS = ("and", "always", "f", "the", "formula", "function", "target", "jointly", *_MONOTONE)
 
 
 @dataclass(frozen=True)
@@ -51,25 +51,39 @@ class Shape:
     side: int = 0
     #: Points (x, y) to pass through, as constant formulas.
     through: tuple[tuple[str, str], ...] = ()
+    #: In several variables, in place of `slope`: some of their names, each with its own sign.
+    along: tuple[tuple[str, int], ...] = ()
 
     @property
     def words(self) -> tuple[str, ...]:
         signs = {demand: getattr(self, demand) for demand in WORDS}
-        return tuple(WORDS[demand][sign < 0] for demand, sign in signs.items() if sign)
+        named = (f"{WORDS['slope'][sign < 0]} in {name}" for name, sign in self.along)
+        return (*named, *(WORDS[demand][sign < 0] for demand, sign in signs.items() if sign))
+
+    def signs(self, names: Sequence[str]) -> tuple[int, ...]:
+        """The sign that the slope must have along each variable, or 0."""
+        return tuple(dict(self.along).get(name, self.slope) for name in names)
 
 
 def read_shape(shape: Any, through: Any, problem: Problem) -> Shape | None:
     """Return the demands, or None if there are none. Raise InputError if they make no sense."""
-    signs, points = _read_signs(shape), _listed_points(through)
-    if not signs and not points:
+    names = problem.box.names
+    general, named = _by_variable(shape, names)
+    signs, points = _read_signs(general), _listed_points(through)
+    if not signs and not named and not points:
         return None
-    if (len(problem.box), len(problem.formulas)) != (1, 1):
+    if len(problem.formulas) > 1 or (points and len(names) > 1):
         raise InputError(
-            "shape and through need one formula in one variable. Leave them out, or write "
-            "numbers in place of the other variables."
+            "shape needs one formula, and through needs one formula in one variable. Leave them "
+            "out, or approximate each formula on its own."
         )
-    if problem.box.fixed:
+    if len(problem.box.fixed) == len(names):
         raise InputError("shape and through need a range that is more than one point. Widen it.")
+    if len(names) == 1:
+        signs = _read_signs([*general, *(words for _, words in named)])
+    elif named:
+        along = _read_along(named, signs.pop("slope", 0), names)
+        return Shape(**signs, through=(), along=along)
     read: dict[Expr, tuple[str, str]] = {}
     for given in points:
         x, y = _read_point(given, problem)
@@ -77,7 +91,7 @@ def read_shape(shape: Any, through: Any, problem: Problem) -> Shape | None:
         if algebra.add([(exact_value(y), 1), (exact_value(first_y), -1)]) is not ZERO:
             raise InputError(f"through gives two values at {x}: {first_y} and {y}. Keep one.")
     in_order = sorted(read, key=enclose_end)
-    return Shape(**signs, through=tuple(read[x] for x in in_order))
+    return Shape(**signs, through=tuple(read[x] for x in in_order), along=())
 
 
 def exact_value(text: str) -> Expr:
@@ -85,11 +99,51 @@ def exact_value(text: str) -> Expr:
     return algebra.normalise([parse_formula(text, ())])[0]
 
 
-def _read_signs(shape: Any) -> dict[str, int]:
-    listed = [] if shape is None else [shape] if isinstance(shape, str) else shape
-    parts = list(listed) if isinstance(listed, Iterable) else [listed]
-    if isinstance(shape, Mapping) or not all(isinstance(part, str) for part in parts):
-        raise InputError(f"shape must be words, such as 'increasing, concave', not {shape!r:.60}.")
+def _by_variable(shape: Any, names: Sequence[str]) -> tuple[list[str], list[tuple[str, str]]]:
+    """Part the words about the whole from those about one variable, as in "increasing in x"."""
+    is_many = isinstance(shape, Iterable) and not isinstance(shape, str | Mapping)
+    general, named = list[str](), list[tuple[str, str]]()
+    for part in shape if is_many else [] if shape is None else [shape]:
+        if isinstance(part, Mapping) and all(isinstance(words, str) for words in part.values()):
+            named += part.items()
+            continue
+        if not isinstance(part, str):
+            raise InputError(
+                f"shape must be words, such as 'increasing, concave', not {shape!r:.60}."
+            )
+        words = None
+        for phrase in map(str.strip, re.split(r"[,;]|\sand\s", part)):
+            if found := re.fullmatch(r"(\w+)\s*[:=](.+)", phrase):
+                named.append((found[1], found[2]))
+            elif found := re.fullmatch(r"(.+)\sin\s+(\w+)", phrase):
+                named.append((found[2], words := found[1]))
+            elif words and phrase in names:
+                named.append((phrase, words))
+            else:
+                general.append(phrase)
+    for name, _ in named:
+        if name not in names:
+            raise InputError(f"shape names {name!r:.40}, but the variables are {', '.join(names)}.")
+    return general, named
+
+
+def _read_along(
+    named: list[tuple[str, str]], slope: int, names: Sequence[str]
+) -> tuple[tuple[str, int], ...]:
+    along = dict.fromkeys(names, slope) if slope else {}
+    for name, words in named:
+        signs = _read_signs([words])
+        if set(signs) != {"slope"}:
+            raise InputError(
+                f"In {name} alone, a shape can be increasing or decreasing, not {words!r:.40}. "
+                "The other demands are about all the variables together, so name none with them."
+            )
+        if along.setdefault(name, signs["slope"]) != signs["slope"]:
+            raise InputError(f"shape asks for both increasing and decreasing in {name}. Keep one.")
+    return tuple((name, along[name]) for name in names if name in along)
+
+
+def _read_signs(parts: list[str]) -> dict[str, int]:
     text = ",".join(parts).lower()
     for word, others in _SYNONYMS.items():
         text = re.sub(rf"(?<![a-z])({others})(?![a-z])", word, text)

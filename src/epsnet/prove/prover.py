@@ -48,8 +48,12 @@ class Prover:
         if shape is None:
             return proved
         from epsnet.prove.shapes.demands import prove_shape
+        from epsnet.prove.shapes.several import prove_in_several
 
-        prove_shape(self.problem, network, shape, self.domain)
+        if len(self.problem.box) == 1:
+            prove_shape(self.problem, network, shape, self.domain)
+        else:
+            prove_in_several(proved, shape, self.prove)
         return seal(ProvedClaims, **vars(proved) | {"shape": shape})
 
     def _prove(self, network: Network, claims: Claims) -> ProvedClaims:
@@ -57,9 +61,15 @@ class Prover:
         if claims.model is not None:
             raise ProofError("The claims are about a model, and this problem is plain.")
         if claims.kind == COMPOSITION:
-            return self._keep(
-                network, prove_composition(self.problem, network, claims, self.domain)
-            )
+            claims = prove_composition(self.problem, network, claims, self.domain)
+            if claims.slopes is not None:
+                from epsnet.prove.slopes.figures import prove_slopes
+
+                slopes = prove_slopes(self.problem, network, claims, self.domain)
+                claims = replace(claims, slopes=slopes)
+            return self._keep(network, claims)
+        if claims.slopes is not None:
+            raise ProofError("Slopes are proved only of a composed network.")
         if claims.kind != SUBDIVISION:
             raise ProofError(f"A proof by {claims.kind} is unknown.")
         if claims.allowances:

@@ -33,4 +33,13 @@ def reprove(network: Network, record: Record) -> ProvedClaims:
                     f"It states a {name[:-1]} of {claim!r} for output {output}, "
                     f"but its certificate proves only {figure!r}."
                 )
+    if stated.slopes and proved.claims.slopes:
+        rows = zip(stated.slopes.bounds, proved.claims.slopes.bounds, strict=True)
+        for output, (claims, figures) in enumerate(rows):
+            for name, claim, figure in zip(record.problem.box.names, claims, figures, strict=True):
+                if not figure / _LEEWAY <= claim:
+                    raise ProofError(
+                        f"It states a slope bound of {claim!r} for output {output} in {name}, "
+                        f"but its certificate proves only {figure!r}."
+                    )
     return proved

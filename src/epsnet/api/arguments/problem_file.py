@@ -16,7 +16,7 @@ _KEYS = {
         ("target", "box", "output"),
         (
             "tol", "rtol", "activation", "method", "widths", "shape", "through", "max_depth",
-            "max_units", "dtype", "effort", "seed", "given",
+            "max_units", "dtype", "effort", "seed", "given", "slope_tol",
         ),
     ),
     "certify": (("network", "target", "box"), ("tol", "gap", "timeout", "given")),

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from epsnet.api.arguments import options
+from epsnet.api.arguments.slopes import read_slope_tolerances
 from epsnet.builders.request import METHODS, Request
 from epsnet.errors import InputError
 from epsnet.formula.problem import Problem, read_per_output, read_tolerances
@@ -28,6 +29,7 @@ def read_request(
     dtype: Any,
     effort: Any,
     seed: Any,
+    slope_tol: Any = None,
 ) -> Request:
     """Raise InputError for a bad option, or for options that contradict each other."""
     outputs = len(problem.formulas)
@@ -49,8 +51,10 @@ def read_request(
         method=None if method is None else options.read_choice("method", method, METHODS),
         widths=None if widths is None else _read_widths(widths),
         shape=demands,
+        slope_tols=read_slope_tolerances(slope_tol, problem),
     )
-    for check in (_check_shape, _check_method, _check_widths):
+    _check_shape(request, len(problem.box))
+    for check in (_check_slopes, _check_method, _check_widths):
         check(request)
     return request
 
@@ -80,21 +84,37 @@ def _read_widths(given: Any) -> tuple[int, ...]:
     return tuple(options.read_count("Each of widths", width, 1) for width in listed)
 
 
-def _check_shape(request: Request) -> None:
-    if request.shape is None:
+def _check_shape(request: Request, variables: int) -> None:
+    if (shape := request.shape) is None:
         return
-    if request.activation != "relu":
+    needs_splines = variables == 1 or shape.bend
+    if variables > 1 and shape.side and request.rtols:
+        raise InputError(
+            "In several variables, a network is kept above or below the formula by a constant "
+            "shift, so that cannot go with rtol. Give tol alone."
+        )
+    if request.activation != "relu" and needs_splines:
         other = f"activation={request.activation!r}"
     elif request.widths is not None:
         other = "widths"
-    elif request.method not in (None, "splines"):
+    elif request.method == "fit" or (needs_splines and request.method not in (None, "splines")):
         other = f"method={request.method!r}"
     else:
         return
+    subject = "shape and through are" if variables == 1 else "Shapes like this are"
+    kind = "ReLU splines" if needs_splines else "composed networks"
     raise InputError(
-        f"shape and through are proved only for ReLU splines, so they cannot go with {other}. "
-        "Leave one of them out."
+        f"{subject} proved only for {kind}, so they cannot go with {other}. Leave one of them out."
     )
+
+
+def _check_slopes(request: Request) -> None:
+    if request.slope_tols and (request.widths is not None or request.method == "fit"):
+        other = "method='fit'" if request.widths is None else "widths"
+        raise InputError(
+            f"slope_tol is proved only for composed networks, so it cannot go with {other}. "
+            "Leave one of them out."
+        )
 
 
 def _check_method(request: Request) -> None:

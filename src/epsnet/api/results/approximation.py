@@ -16,7 +16,7 @@ from epsnet.api.arguments import points as box_points
 from epsnet.api.arguments.options import read_path
 from epsnet.api.results.domain import limits_of
 from epsnet.api.results.measurable import Measurable
-from epsnet.api.results.output import Output, Status, outputs_of
+from epsnet.api.results.output import Output, Status, largest, outputs_of
 from epsnet.api.results.pages.writing import Facts, Reportable, Story
 from epsnet.api.results.shapes import shape_words
 from epsnet.api.results.summary import summary_text
@@ -98,8 +98,18 @@ class Approximation(Measurable, Reportable):
         return max(self._record.rtols, default=0.0)
 
     @property
+    def slope_bound(self) -> float | None:
+        """The largest bound on the error of a partial derivative, or None without a slope_tol."""
+        return largest(output.slope_bound for output in self.outputs)
+
+    @property
+    def slope_tol(self) -> float | None:
+        """The largest tolerance of any partial derivative, or None."""
+        return largest(output.slope_tol for output in self.outputs)
+
+    @property
     def method(self) -> str:
-        """How the network was built: "splines", "deep", "smooth" or "fit"."""
+        """How the network was built: "splines", "deep", "smooth", "fit", "ridges" or "planes"."""
         return self._record.method
 
     @property
@@ -130,7 +140,9 @@ class Approximation(Measurable, Reportable):
 
     @property
     def status(self) -> Status:
-        """Whether each output has bound + rounding <= tol, exactly, or with rtol a share <= 1."""
+        """Whether each output has bound + rounding <= tol, exactly, or with rtol a share <= 1,
+        and meets any slope_tol.
+        """
         proved = all(output.status == "proved" for output in self.outputs)
         return "proved" if proved else "undecided"
 

@@ -18,6 +18,12 @@ def plain_request(request: Request, reduced: Reduced) -> Request:
             "A network cannot be proved above or below a model with a root or a stand-in. Leave "
             "the side out, and shift the result by its bound."
         )
+    if request.slope_tols:
+        raise InputError(
+            "slope_tol cannot be proved for this model. It has a root, a jump or another part that "
+            "is followed only in value, by a stand-in whose slope may differ. Leave slope_tol out, "
+            "or write that part as a formula."
+        )
     rtols, left = request.rtols or (0.0,) * len(reduced.gaps), []
     for tol, rtol, gap, least in zip(
         request.tolerances, rtols, reduced.gaps, reduced.least, strict=True

@@ -1,1 +1,1 @@
-"""Splines that are monotone, convex, on one side of the formula, or through given points."""
+"""Networks that are monotone, convex, on one side of the formula, or through given points."""

@@ -45,6 +45,13 @@ def approx(
             metavar="R", help="Allow an error of tol + rtol*|f|: one, or one per formula."
         ),
     ] = None,
+    slope_tol: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[x=]T",
+            help="The largest error allowed in each partial derivative, or in that of x.",
+        ),
+    ] = None,
     given: Given = None,
     path: Annotated[
         str | None,
@@ -67,7 +74,7 @@ def approx(
         list[str] | None,
         typer.Option(
             metavar="WORDS",
-            help="In one variable: increasing or decreasing, convex or concave, above or below.",
+            help="increasing or decreasing, convex or concave, above or below; x=increasing.",
         ),
     ] = None,
     through: Annotated[
@@ -106,7 +113,8 @@ def approx(
             activation=activation,
             method=method,
             widths=None if widths is None else _read_widths(widths),
-            shape=[word for words in shape for word in _listed(words)] if shape else None,
+            slope_tol=_read_slope_tol(slope_tol, list(box)) if slope_tol else None,
+            shape=shape or None,
             through=list(map(_read_point, through)) if through else None,
             max_depth=max_depth,
             max_units=max_units,
@@ -151,6 +159,16 @@ def _read_widths(text: str) -> list[int]:
         raise InputError(
             f"Cannot read --widths {text!r:.60}. Give each layer's units, as in 16,16."
         ) from None
+
+
+def _read_slope_tol(texts: list[str], names: list[str]) -> list[dict[str, str]] | list[str]:
+    """Bare numbers go with the formulas. One of them beside named ones is for all the others."""
+    parts = [part.rpartition("=") for text in texts for part in _listed(text)]
+    bare = [number for name, _, number in parts if not name]
+    named = {name.strip(): number for name, _, number in parts if name}
+    if named and (len(bare) > 1 or len(bare) + len(named) < len(parts)):
+        raise InputError("--slope-tol gives a variable two values. Give each one at most.")
+    return [dict.fromkeys(names, *bare) | named if bare else named] if named else bare
 
 
 def _read_point(text: str) -> str | tuple[str, ...]:

@@ -33,6 +33,7 @@ def check(
             "status": "proved",
             "bound": result.bound,
             "rounding": result.rounding,
+            "slope_bound": result.slope_bound,
             "dtype": result.dtype,
             "kind": result.kind,
             "shape": list(result.shape),

@@ -36,6 +36,8 @@ class ModelProver:
         """As `Prover.prove`, for claims about the plain formulas or about the model."""
         if shape is not None and any(self.reduced.gaps) and shape.side:
             raise ProofError("A side is proved only of a model that is reduced exactly.")
+        if claims.slopes and any(self.reduced.gaps) and claims.slopes.is_about_formula:
+            raise ProofError("Slopes are compared only with a model that is reduced exactly.")
         plain = self.plain.prove(network, claims.of_plain(), shape)
         lifted = for_model(plain.claims, self.reduced)
         facts = {"target": self.problem, "claims": lifted, "bounds": lifted.bounds}

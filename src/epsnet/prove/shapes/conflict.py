@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from epsnet.enclose import outward
+from epsnet.enclose.interval import Floats, Interval
 from epsnet.enclose.tape import enclose
 from epsnet.formula.evaluate import compile_tape, enclose_constant
-from epsnet.formula.expression import Expr
+from epsnet.formula.expression import Expr, variable
 from epsnet.formula.problem import Problem
 from epsnet.formula.shape import Shape
 
@@ -41,7 +42,10 @@ def is_conflict(
         return False
     if len(gates) == 1:
         return gates[0].least > gates[0].most
-    sign = shape.slope if len(gates) == 2 else shape.bend
+    return _conflicts(gates, shape.slope if len(gates) == 2 else shape.bend)
+
+
+def _conflicts(gates: list[_Gate], sign: int) -> bool:
     if sign < 0:
         gates = [_Gate(gate.span, -gate.most, -gate.least) for gate in gates]
     if len(gates) == 2:
@@ -54,6 +58,36 @@ def is_conflict(
     )
 
 
+def is_conflict_on_segment(
+    problem: Problem,
+    shape: Shape,
+    allowance: tuple[float, float],
+    start: Floats,
+    stop: Floats,
+    share: Fraction | None,
+) -> bool:
+    """The same in several variables. Two points are tested against the slopes or, with a share of
+    the way between them, against the bend.
+    """
+    box, shares = problem.box, [Fraction(0), *([] if share is None else [share]), Fraction(1)]
+    ends = list(zip(map(Fraction, start.tolist()), map(Fraction, stop.tolist()), strict=True))
+    inside = (box.inner[:, 0] <= np.minimum(start, stop)) & (
+        np.maximum(start, stop) <= box.inner[:, 1]
+    )
+    if not all(is_inside or variable(i) in box.fixed for i, is_inside in enumerate(inside)):
+        return False
+    gates = []
+    for t in shares:
+        point = [outward.enclose_rational(a + t * (b - a)) for a, b in ends]
+        if (gate := _gate_at(problem, shape.side, allowance, point, (-np.inf, np.inf))) is None:
+            return False
+        gates.append(gate._replace(span=(t, t)))
+    if share is not None:
+        return 0 < share < 1 and _conflicts(gates, shape.bend)
+    moves = zip(ends, shape.signs(box.names), strict=True)
+    return all(a == b or (b - a) * sign > 0 for (a, b), sign in moves) and _conflicts(gates, 1)
+
+
 def _gate(
     problem: Problem, side: int, allowance: tuple[float, float], place: Place
 ) -> _Gate | None:
@@ -63,7 +97,17 @@ def _gate(
         span, height = (place, place), (-np.inf, np.inf)
     else:
         return None
-    value = enclose(compile_tape(problem.targets), np.array([[span]]))[0, 0]
+    return _gate_at(problem, side, allowance, [span], height)
+
+
+def _gate_at(
+    problem: Problem,
+    side: int,
+    allowance: tuple[float, float],
+    point: Sequence[Interval],
+    height: Interval,
+) -> _Gate | None:
+    span, value = point[0], enclose(compile_tape(problem.targets), np.array([point]))[0, 0]
     # One step up covers the decimals that the tolerances were typed as.
     tol, rtol = outward.up(np.array(allowance))
     room = outward.up(tol + outward.up(rtol * outward.magnitude(value)))

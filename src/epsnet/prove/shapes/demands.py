@@ -38,7 +38,9 @@ Corners = list[tuple[Fraction, Fraction]]
 
 def prove_shape(problem: Problem, network: Network, shape: Shape, domain: Domain) -> None:
     """Prove each demand on the whole range, taking the weights as exact, or raise ProofError."""
-    if {len(problem.box), len(problem.targets), network.inputs, network.outputs} != {1}:
+    if shape.along or {len(problem.box), len(problem.targets), network.inputs, network.outputs} != {
+        1
+    }:
         raise ProofError("A shape needs one formula in one variable.")
     if any(layer.activation not in (None, "relu") for layer in network.layers):
         raise ProofError("A shape is proved only of a ReLU network.")

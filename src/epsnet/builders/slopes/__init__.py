@@ -1,0 +1,1 @@
+"""Networks whose derivatives follow the formula's."""

@@ -1,0 +1,1 @@
+"""Checking claims about the derivatives of a composed network."""

@@ -1,0 +1,1 @@
+"""Proofs about the derivatives of a composed network."""
