@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -97,7 +98,7 @@ class Prover:
     ) -> tuple[Findings, ProvedClaims]:
         """As `search`, for stated bounds and shares of allowances. Unless proved, they are inf."""
         self._require_fit(network)
-        figures = [stated.bounds, stated.shares, stated.allowances]
+        figures: list[Any] = [stated.bounds, stated.shares, stated.allowances]
         if any(len(each) != network.outputs or not np.isfinite(each).all() for each in figures):
             raise ProofError("The bounds and shares do not match the outputs.")
         roundings = tuple(whole_rounding(self.problem, network).tolist())

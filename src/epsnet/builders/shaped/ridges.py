@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from epsnet.builders.shaped.tube import Tube, heights, lift
-from epsnet.enclose.interval import Floats
+from epsnet.enclose.interval import Floats, Ints
 from epsnet.network.layer import Layer
 from epsnet.network.network import Network
 
@@ -38,7 +38,7 @@ class _Fit:
         self.middle = np.append(self.middle, (lower + upper) / 2)
         self.room = np.append(self.room, (upper - lower) / 2)
 
-    def misses(self, planes: Floats, rows: Floats | slice) -> Floats:
+    def misses(self, planes: Floats, rows: Ints | slice) -> Floats:
         """The errors, as shares of the room."""
         found = heights(planes, self.pool[rows])
         misses: Floats = found[0] + found[1:].clip(0).sum(axis=0) - self.middle[rows]

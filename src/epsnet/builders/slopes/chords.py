@@ -63,7 +63,8 @@ def _costs(formula: Expr, tape: Tape, knots: Floats, profile: Profile, tilt: flo
         slopes = expand(tape, outward.points(points.reshape(-1, 1)), 1)[:, 0, 1].mean(axis=1)
         chords = (values[:, -1:] - values[:, :1]) / np.diff(knots)[:, None]
         costs = np.fmax(costs, np.abs(slopes.reshape(points.shape) - chords).max(axis=1) / tilt)
-    return np.nan_to_num(costs, nan=_MOST_GROWTH).clip(1e-6, _MOST_GROWTH)
+    limited: Floats = np.nan_to_num(costs, nan=_MOST_GROWTH).clip(1e-6, _MOST_GROWTH)
+    return limited
 
 
 def _place_knots(branch: Branch, profile: Profile, tilt: float, most: int) -> Floats:

@@ -80,13 +80,15 @@ def _places(wire: Wire, can_bend: bool) -> Iterator[float]:
 
 def _points_where(meaning: Expr, level: float, samples: Samples) -> Floats:
     """Find points of the box at which a wire has this value."""
-    values, points = samples(meaning), samples.columns.T
+    points: Floats = samples.columns.T
+    values = samples(meaning)
     width = float(np.ptp(values))
+    above: Floats
     below, above = points[values < level][:_SEGMENTS], points[values >= level][:_SEGMENTS]
     if not (len(below) and len(above)):
         sign = 1 if len(above) else -1
         found = samples.ranges.least(meaning, sign, lambda attained: attained - 1e-14 * width)
-        if sign * found.attained * sign > sign * level + 1e-7 * width:
+        if found.attained > sign * level + 1e-7 * width:
             return points[:0]
         if found.attained > sign * level - 1e-7 * width:
             return found.point[None]

@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,9 +21,10 @@ from epsnet.builders.request import Built, Request
 from epsnet.builders.slopes.chords import Chords, fit_chords
 from epsnet.certificate.claims import Wire
 from epsnet.enclose.interval import Floats
+from epsnet.enclose.tape import expand
 from epsnet.formula import algebra
-from epsnet.formula.branches import branches_of, exact_polyline
-from epsnet.formula.evaluate import nearest
+from epsnet.formula.branches import Branch, branches_of, exact_polyline
+from epsnet.formula.evaluate import compile_tape, nearest
 from epsnet.formula.expression import Expr, Rational, node, substitute, variable, variables_of
 from epsnet.network.layer import Layer
 from epsnet.network.network import Network
@@ -42,9 +43,19 @@ class _Sum(NamedTuple):
 
 
 def is_kinked(wire: Wire) -> bool:
+    """Whether a block's slope jumps at a fraction. At the knots of a smooth table it does not."""
+
+    def slope(branch: Branch, at: Fraction) -> float:
+        place = np.full((1, 1, 2), float(at))
+        return float(expand(compile_tape([branch.formula]), place, 1)[0, 0, 1].mean())
+
     if not wire.edges:
         return False
-    return len(branches_of(block_function(wire.step), wire.edges[1], wire.edges[-2])) > 1
+    branches = branches_of(block_function(wire.step), wire.edges[1], wire.edges[-2])
+    sides = (
+        (slope(left, left.stop), slope(right, left.stop)) for left, right in pairwise(branches)
+    )
+    return not all(math.isclose(*pair, rel_tol=1e-9, abs_tol=1e-13) for pair in sides)
 
 
 def exact_wires(wires: Sequence[Wire], inputs: int) -> set[int]:
@@ -75,7 +86,7 @@ def _scaled(expr: Expr, scale: Fraction) -> Expr:
 
 def _stretched(edges: Sequence[float], scale: Fraction) -> Floats:
     """Leave room for the rounding of the scale in a range that was proved without it."""
-    stretched = np.array(edges) * float(scale)
+    stretched: Floats = np.array(edges) * float(scale)
     if scale != 1 and len(edges):
         stretched[[0, -1]] += 1e-13 * np.abs(stretched).max() * np.array([-1, 1])
     return stretched

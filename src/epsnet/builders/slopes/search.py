@@ -163,7 +163,8 @@ class _Search:
             smoothed = np.maximum(
                 errors, np.minimum(np.maximum(padded[2:], padded[:-2]), 4 * errors)
             )
-            return smoothed.clip(1e-300) * min(factor / float(used), 1.0)
+            scaled: Floats = smoothed.clip(1e-300) * min(factor / float(used), 1.0)
+            return scaled
 
         def make(factor: float) -> Built:
             errors = {i: allowed(np.array(wire.errors), factor) for i, wire in blocks.items()}

@@ -13,6 +13,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from epsnet.certificate.claims import Tilts
 from epsnet.enclose import interval as iv
@@ -122,8 +123,8 @@ class Carrier:
         first, last = cells.clip(0, len(wire.errors) - 1).T
         return first, last, np.where(source in self.exact, 0.0, flow.drift[:, source])
 
-    def is_inhabited(self, flow: Flow) -> Floats:
-        inhabited: Floats = flow.influence[:, 0, self.layout.circuit.outputs[0]] > 0
+    def is_inhabited(self, flow: Flow) -> NDArray[np.bool_]:
+        inhabited: NDArray[np.bool_] = flow.influence[:, 0, self.layout.circuit.outputs[0]] > 0
         return inhabited
 
     def prove_blocks(self, stated: Sequence[Tilts], flows: Iterable[Flow]) -> None:
