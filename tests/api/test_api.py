@@ -282,6 +282,7 @@ def leaves(value):
 def test_a_damaged_proof_is_refused_or_still_true(pair, path):
     rng, document = random.Random(0), stored(pair, path)
     others = {int: [0, 1, 2, 3, 7], float: [0.0, -1.0, 1e300], str: ["0", "-1", "1/2", "log"]}
+    others[bool] = [False]
     places = list(leaves(document["proof"]))
     refused = 0
     for at, key in rng.sample(places, 60):
