@@ -1,14 +1,25 @@
-"""About how many units a fitted ReLU network needs, from the formula's sampled curvature."""
+"""Forecasts for a fitted ReLU network: how many units it needs, and what checking it costs."""
 
 from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from epsnet.builders.request import Request
-from epsnet.formula.expression import variables_of
+from epsnet.formula.expression import variables_of, walk
 from epsnet.formula.problem import Problem
 
+if TYPE_CHECKING:
+    from epsnet.builders.fitting.model import Model
+    from epsnet.builders.fitting.target import Target
+    from epsnet.enclose.interval import Floats
+
 _COUNT, _REACH = 512, 0.05
+_MOST_HALVINGS = 60
+#: Rough nanoseconds that `check` spends on a box, for each unit and each operation. They were measured,
+#: and doubled because the imitation below finds about half of the boxes.
+_UNIT_WORK, _OPERATION_WORK = 170, 1200
 
 
 def forecast_units(problem: Problem, request: Request) -> float:
@@ -23,3 +34,73 @@ def forecast_units(problem: Problem, request: Request) -> float:
     # Measured on formulas in two to five variables, where it is within a factor of two.
     factor = 0.6 * len({i for target in problem.targets for i in variables_of(target)})
     return float(np.nan_to_num(factor * np.mean(bends) ** 0.5 / _REACH, nan=np.inf, posinf=np.inf))
+
+
+def count_operations(problem: Problem) -> int:
+    """How many products, powers and functions of varying values the formulas have."""
+    count = 0
+    for part in walk(problem.targets):
+        if part.op == "product":
+            powers = [p for base, p in zip(part.args, part.data, strict=True) if base.variables]
+            count += max(len(powers) - 1, 0) + sum(power != 1 for power in powers)
+        elif part.args and part.variables and part.op != "sum":
+            count += 1
+    return count
+
+
+def forecast_check(target: Target, model: Model, bound: float, enough: float) -> float:
+    """Rough nanoseconds to check a bound, or some figure above `enough`.
+
+    The checker's search is imitated on a sample of the boxes at each depth (Purdom, 1978). The
+    prover's own work is a poor guide, since the checker took from 6 to 60 times as long.
+    """
+    each = _UNIT_WORK * sum(model.widths) + _OPERATION_WORK * count_operations(target.problem)
+    # A relative tolerance is checked from each side in turn.
+    each *= 1 if target.allowances is None else 2
+    random, total = np.random.default_rng(0), 0.0
+    for output in range(len(target.weights)):
+        centres, radii = np.zeros((1, len(target.used))), np.ones((1, len(target.used)))
+        weight = 1.0
+        for _ in range(_MOST_HALVINGS):
+            total += weight * len(centres) * each
+            gaps, blame = _gaps(target, model, output, centres, radii)
+            still = random.permutation(np.flatnonzero(gaps > bound))
+            if not len(still) or total > enough:
+                break
+            kept = still[: _COUNT // 2]
+            weight *= len(still) / len(kept)
+            steps = radii[kept] / 2 * np.eye(len(target.used))[blame[kept].argmax(axis=1)]
+            centres = np.vstack([centres[kept] - steps, centres[kept] + steps])
+            radii = np.tile(radii[kept] - steps, (2, 1))
+    return total
+
+
+def _gaps(
+    target: Target, model: Model, output: int, centres: Floats, radii: Floats
+) -> tuple[Floats, Floats]:
+    """About the checker's bound on each box, and how far each axis is to blame for it."""
+    spokes = np.eye(centres.shape[1])[:, None] * radii
+    forms, kinks = np.concatenate([centres[None], spokes]), []
+    for layer in model.layers[:-1]:
+        forms = forms @ layer[:, :-1].T
+        forms[0] += layer[:, -1]
+        reach = np.abs(forms[1:]).sum(axis=0) + 1e-300
+        slopes = (0.5 + 0.5 * forms[0] / reach).clip(0, 1)
+        kinks.append((slopes, np.abs(forms[1:]) * (slopes * (1 - slopes))))
+        forms = forms * slopes
+        forms[0] += kinks[-1][1].sum(axis=0)
+    shares, blame = model.layers[-1][output, :-1], np.zeros(spokes.shape[:2])
+    found = forms @ shares
+    for layer, (slopes, doubts) in zip(model.layers[-2::-1], kinks[::-1], strict=True):
+        blame += (doubts * np.abs(shares)).sum(axis=2)
+        shares = (shares * slopes) @ layer[:, :-1]
+    values, weights = target.weighted(
+        np.vstack([centres, *(centres + spokes), *(centres - spokes)])
+    )
+    middle, rest = values[: len(centres), output], values[len(centres) :, output]
+    above, below = rest.reshape(2, *blame.shape)
+    blame += np.abs((above + below) / 2 - middle)
+    gaps = np.abs(found[0] + model.layers[-1][output, -1] - middle)
+    gaps += (np.abs(found[1:] - (above - below) / 2) + blame).sum(axis=0)
+    target.work += len(centres) * (50 * sum(model.widths) + model.size) + 3e5
+    return gaps * weights[: len(centres), output], blame.T

@@ -17,7 +17,7 @@ from epsnet.builders.fitting.proving import (
     prove_within,
     require_few_variables,
 )
-from epsnet.builders.fitting.pruning import find_few_units
+from epsnet.builders.fitting.pruning import Work, find_few_units
 from epsnet.builders.fitting.sizing import improve, work_for
 from epsnet.builders.fitting.surgery import pruned, softened
 from epsnet.builders.fitting.target import Target
@@ -123,7 +123,7 @@ def shrink(prover: Prover, request: Request, network: Network) -> Built:
             fewer = min(most, sum(model.widths) - 1) if fits else most
             guess, start = forecast_units(prover.problem, request), target.network(model)
             built = find_few_units(
-                prover, target, request, start, fewer, guess, 1.4 * work, 2 * work
+                prover, target, request, start, fewer, guess, Work(1.4 * work, 2 * work)
             )
             if built:
                 return built

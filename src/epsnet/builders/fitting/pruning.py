@@ -5,9 +5,11 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from epsnet.builders.fitting.annealing import WIDEST, Annealer
+from epsnet.builders.fitting.forecast import forecast_check
 from epsnet.builders.fitting.model import Model
 from epsnet.builders.fitting.proving import MARGIN, prove_within
 from epsnet.builders.fitting.surgery import softened
@@ -30,6 +32,16 @@ _WARM, _MILD = 0.3, 0.1
 _MOST_UNITS = 200
 
 
+class Work(NamedTuple):
+    """Limits in rough nanoseconds."""
+
+    fitting: float
+    #: For each search by the prover.
+    proving: float
+    #: What `check` may be forecast to take.
+    checking: float = math.inf
+
+
 class _Start(NamedTuple):
     """A model to prune, or else the depth of a random one."""
 
@@ -44,8 +56,7 @@ def find_few_units(
     given: Network | None,
     most: int,
     guess: float,
-    work: float,
-    proof_work: float,
+    work: Work,
 ) -> Built | None:
     """Return a proved fit of at most `most` units, from a random start or from `given`."""
     depth = 2 if min(guess, most) < 12 else 4 if guess > 32 and len(target.used) < 4 else 3
@@ -56,20 +67,29 @@ def find_few_units(
         starts += [_Start(model)] * (given.depth <= (request.max_depth or given.depth))
     pruner = _Pruner(Annealer(target), most, work)
     start, units = pruner.choose(starts, guess)
-    if units < 1.1 * min(pruner.most, _MOST_UNITS) or pruner.enough:
+    if units < 1.1 * min(most, _MOST_UNITS):
         pruner.descend(start, units)
-    for fit in pruner.enough[:-3:-1]:
-        if built := prove_within(prover, pruner.annealer, fit, proof_work):
+    affordable = (fit for fit in pruner.enough[::-1] if pruner.can_check(fit.model, target.aim))
+    for fit in islice(affordable, 2):
+        if built := prove_within(prover, pruner.annealer, fit, work.proving):
             return built
     return None
 
 
 class _Pruner:
-    def __init__(self, annealer: Annealer, most: int, work: float) -> None:
+    def __init__(self, annealer: Annealer, most: int, work: Work) -> None:
         self.annealer, self.target = annealer, annealer.target
-        self.most, self.work, self.aim = most, work, self.target.aim / MARGIN
+        self.most, self.work, self.aim = most, work.fitting, self.target.aim / MARGIN
+        self._checking = work.checking
         #: Those measured to meet the aim, each smaller than the last.
         self.enough: list[Fit] = []
+
+    def can_check(self, model: Model, bound: float) -> bool:
+        """Whether a model like this one, but that much closer, would be cheap enough to check."""
+        limit = self._checking * min(self.target.aim / bound, 1) ** (len(self.target.used) / 2)
+        return (
+            self._checking == math.inf or forecast_check(self.target, model, bound, limit) <= limit
+        )
 
     def _needed(self, fit: Fit, gain: float = 1.0) -> float:
         """The error falls about as the square of the size."""
@@ -97,13 +117,14 @@ class _Pruner:
         """Return the most promising start, and about how many units it will come to."""
         needs: list[float] = []
         for start in starts:
-            units = min([*needs, 0.8 * self.most] if needs else [guess, 0.8 * self.most])
+            units = min(*needs or [guess], 0.8 * self.most)
             for _ in range(3):
                 fit = self._from(start, units, _TRIAL)
                 tried, units = sum(fit.model.widths), self._needed(fit, _GAIN)
                 if needs or units > 1.3 * min(self.most, _MOST_UNITS) or 0.6 < units / tried < 1.6:
                     break
-            needs.append(units)
+            is_affordable = self.can_check(fit.model, max(fit.total, self.target.aim))
+            needs.append(units if is_affordable else math.inf)
         return starts[needs.index(min(needs))], min(needs)
 
     def descend(self, start: _Start, units: float) -> None:

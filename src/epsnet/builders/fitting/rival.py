@@ -6,10 +6,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from epsnet.builders.fitting.forecast import forecast_units
+from epsnet.builders.fitting.forecast import count_operations, forecast_units
 from epsnet.builders.request import Built, Request
 from epsnet.errors import OutOfReachError
-from epsnet.formula.expression import variables_of, walk
+from epsnet.formula.expression import variables_of
 from epsnet.formula.problem import Problem
 from epsnet.prove.prover import Prover
 
@@ -45,7 +45,7 @@ def _is_worth_trying(problem: Problem, request: Request, composed: Built) -> boo
         # A few smooth units can stand for any number of blocks, but a few ReLUs cannot.
         is_beatable = units <= _MOST_UNITS_ON_A_LINE or request.activation != "relu"
         return is_high and is_beatable and not is_settled
-    if not is_high and _operations(problem) < _LEAST_OPERATIONS:
+    if not is_high and count_operations(problem) < _LEAST_OPERATIONS:
         return False
     with np.errstate(all="ignore"):
         forecast = forecast_units(problem, request)
@@ -53,15 +53,3 @@ def _is_worth_trying(problem: Problem, request: Request, composed: Built) -> boo
         return False
     # With more effort, pruning the composed network wins even against the forecast.
     return forecast < 2.5 * units if is_high else _CLEAR_WIN * (forecast + 4) < units
-
-
-def _operations(problem: Problem) -> int:
-    """How many products, powers and functions of varying values the formulas have."""
-    count = 0
-    for part in walk(problem.targets):
-        if part.op == "product":
-            powers = [p for base, p in zip(part.args, part.data, strict=True) if base.variables]
-            count += max(len(powers) - 1, 0) + sum(power != 1 for power in powers)
-        elif part.args and part.variables and part.op != "sum":
-            count += 1
-    return count

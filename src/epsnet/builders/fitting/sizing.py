@@ -29,6 +29,8 @@ log = logging.getLogger("epsnet")
 _WORK = {"normal": 6e9, "high": 2.5e10}
 #: Beside composition, a fit is kept only if it is this cheap to prove, as every load does again.
 _RIVAL_PROOF_WORK = 2e9
+#: The same for an annealed fit, and then the most that `check` may be forecast to take.
+_RIVAL_LIMITS = {"normal": (2.5e9, 2.5e10), "high": (5e9, 5.5e10)}
 #: While a deeper network may still be tried, one of each depth grows to at most this many units.
 _HANDOVER = {1: 8, 2: 14}
 #: Up to this many ReLUs, Levenberg–Marquardt is quick, and it alone can make a fit exact.
@@ -58,12 +60,14 @@ def fit_network(
     )
     built = None
     if _is_annealed(target, request) and most > _FEW_UNITS // 2 and request.max_depth != 0:
-        from epsnet.builders.fitting.pruning import find_few_units
+        from epsnet.builders.fitting.pruning import Work, find_few_units
 
         guess = forecast_units(prover.problem, request)
         work = 1.4 * work_for(request) * min(max(guess, 8) / _MANY_UNITS, 1)
-        limit = _RIVAL_PROOF_WORK if is_rival else 2 * work_for(request)
-        built = find_few_units(prover, target, request, composed, most, guess, work, limit)
+        limits = Work(work, 2 * work_for(request))
+        if is_rival:
+            limits = Work(work, *_RIVAL_LIMITS[request.effort])
+        built = find_few_units(prover, target, request, composed, most, guess, limits)
         most = built.network.units - 1 if built else most
         is_hurried = is_rival and request.effort == "normal"
         if (built or is_rival) and (most > _FEW_UNITS or is_hurried):

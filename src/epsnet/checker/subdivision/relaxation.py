@@ -16,6 +16,9 @@ import numpy as np
 
 from epsnet.checker.subdivision.models import HEADROOM, INFLATION, Array, Model
 
+#: So many doubts of each layer are followed as variables. A small box has few others.
+_NAMED = 3
+
 
 class Dense(NamedTuple):
     """A layer. The bias is a column."""
@@ -40,20 +43,29 @@ class _Forms(NamedTuple):
         radius = sum(map(abs, self.terms[1:]), self.noise)
         return self.terms[0] - radius, self.terms[0] + radius
 
-    def rectified(self, slope: Array, half: Array) -> _Forms:
-        terms = self.terms * slope
+    def rectified(self, slope: Array, half: Array, named: int) -> _Forms:
+        """On each box the `named` greatest doubts become variables, so that they can cancel."""
+        count, boxes, rest = len(self.terms), np.arange(half.shape[1]), half.copy()
+        terms = np.zeros_like(half, shape=(count + named, *half.shape))
+        np.multiply(self.terms, slope, terms[:count])
         terms[0] += half
-        return _Forms(terms, self.noise * slope + half)
+        for row in terms[count:]:
+            places = rest.argmax(0), boxes
+            row[places], rest[places] = rest[places], 0
+        return _Forms(terms, self.noise * slope + rest)
 
 
 def relax(layers: Sequence[Dense], inputs: Model) -> Model:
     """Enclose the one output of layers that have ReLU or no activation."""
     cast, _, u, tiny = inputs.space.numbers
     # No number here is rounded more often than this on its way to the result.
-    roundings = inputs.terms.shape[1] + sum(len(layer.weight) + 32 for layer in layers)
+    roundings = inputs.terms.shape[1] + sum(
+        len(layer.weight) + 32 + _NAMED * len(layers) for layer in layers
+    )
     reach = (inputs.size + inputs.error).max(1, keepdims=True)
     rounding, reaches = inputs.error.max(1, keepdims=True), reach.sum()
-    forms, level, zero = _Forms(inputs.terms, inputs.error), None, cast(0.0)
+    forms, count, zero = _Forms(inputs.terms, inputs.error), len(inputs.terms), cast(0.0)
+    earlier = np.zeros_like(inputs.terms[1:, 0]) + tiny
     steps: list[tuple[Array, Array, Array] | None] = []
     for k, layer in enumerate(layers):
         sizes = abs(layer.weight)
@@ -62,32 +74,31 @@ def relax(layers: Sequence[Dense], inputs: Model) -> Model:
         slack, reaches = reach * (4 * roundings * u) + tiny, reaches + reach.sum()
         forms, rounding = forms.mapped(layer, slack), sizes @ rounding + slack
         if not layer.activation:
-            level = None
             steps.append(None)
             continue
         lo, hi = forms.bounds()
-        if level is not None:
-            least, most = level.mapped(layer, slack).bounds()
-            lo, hi = np.maximum(lo, least), np.minimum(hi, most)
+        # What the inputs do not explain of a unit's range comes from the doubts before it.
+        causes = abs(forms.terms[1:count])
+        causes += (earlier / earlier.sum(0))[:, None] * abs((hi - lo) / 2 - causes.sum(0))
         lo, hi = np.minimum(lo, zero), np.maximum(hi, zero)
         slope = hi / (hi - lo)
         half = slope * lo / -2
-        # The chord has the least doubt, but only a level line shows that a unit is not negative.
-        is_read = any(later.activation for later in layers[k + 1 : k + 2])
-        level = forms.rectified(slope * (lo == 0), hi * (lo != 0) / 2) if is_read else None
-        steps.append((slope, half, forms.terms[1:]))
-        forms = forms.rectified(slope, half)
-    errors = np.zeros_like(forms.terms)
+        is_read = any(later.activation for later in layers[k + 1 :])
+        causes *= slope * (1 - slope)
+        earlier = earlier + causes.sum(1)
+        steps.append((slope, half, causes))
+        forms = forms.rectified(slope, half, _NAMED * is_read)
+    errors = np.zeros_like(forms.terms[:count])
     # A doubt's paths to the output may cancel, which `noise` cannot see.
     shares = np.ones_like(forms.noise)
     for layer, step in zip(reversed(layers), reversed(steps), strict=True):
         if step is not None:
-            slope, half, terms = step
+            slope, half, causes = step
             sizes = abs(shares)
-            blame = np.einsum("iub,ub->ib", abs(terms), sizes * slope * (1 - slope)) + tiny
+            blame = np.einsum("iub,ub->ib", causes, sizes) + tiny
             errors[1:, 0] += blame / blame.sum(0) * (sizes * half).sum(0)
             shares = shares * slope
         shares = layer.weight.T @ shares
     # A share that underflows loses its product with a doubt.
     errors[0] = 2 * rounding + reaches * tiny
-    return inputs.space.model(forms.terms, errors, 0, 0)
+    return inputs.space.model(forms.terms[:count], errors, 0, 0)

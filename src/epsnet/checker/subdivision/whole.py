@@ -5,6 +5,7 @@ from __future__ import annotations
 import decimal
 import logging
 from collections.abc import Sequence
+from itertools import cycle
 
 import numpy as np
 
@@ -37,8 +38,8 @@ _MOST_BOXES, _MOST_VARIABLES = 50_000_000, 6
 _SMOOTH_DEGREES, _RELU_DEGREES = (10, 7, 5, 4, 3, 3), (4, 3, 2, 2, 2, 2)
 #: A batch has about so many numbers in a layer's terms.
 _BATCH_NUMBERS = 400_000
-#: With so many boxes open at once, one point of them is tried.
-_BOXES_TO_PROBE = 64
+#: With so many boxes open at once, one point of them is tried, in one batch out of so many.
+_BOXES_TO_PROBE, _BATCHES_PER_PROBE = 64, 8
 
 
 def check_subdivision(problem: Problem, network: Network, claims: Claims) -> None:
@@ -134,7 +135,7 @@ def _is_within(
 ) -> bool:
     fast, fine = (Gap(target, network, output, moving, numbers) for numbers in (FLOATS, DECIMALS))
     done, widths = 0.0, (box[1] - box[0])[list(moving)]
-    marks = marks_of([target], moving)
+    marks, turns = marks_of([target], moving), cycle(range(_BATCHES_PER_PROBE))
 
     def is_hopeless(part: Array) -> bool:
         """No halving helps where a lone point fails, as it does if a value is out of range."""
@@ -155,7 +156,7 @@ def _is_within(
         boxes, halve = boxes[~proved], halve[~proved]
         if refuted.any() or not halve.any(1).all():
             return None
-        if len(boxes) >= _BOXES_TO_PROBE and is_hopeless(boxes[-1]):
+        if len(boxes) >= _BOXES_TO_PROBE and not next(turns) and is_hopeless(boxes[-1]):
             return None
         return halved(boxes, halve, moving, marks)
 
