@@ -15,13 +15,15 @@ from epsnet.builders.fitting.training import Fit
 from epsnet.enclose.interval import Floats, Ints
 
 _ROWS, _RENEWED = 1 << 15, 1 << 12
-_ROUND_STEPS, _RATE = 256, 0.01
-#: Pruning ends at the first of these shares of the hot rounds, and cooling starts at the second.
-_PRUNED, _COOLING = 0.5, 0.4
+_ROUND_STEPS = 256
+#: The rate falls by a constant factor each round. Starting lower was measured to end worse.
+_FIRST_RATE, _LAST_RATE = 0.016, 3e-4
+#: Pruning ends after this share of the rounds.
+_PRUNED = 0.65
 #: A hot model is trained on the cube of its error. Higher powers are too noisy for it.
 _POWER = 3
-#: The share of a cycle's work that goes to its worst error, and the heat at which that starts.
-_LEVELLING, _LAST_HEAT = 0.4, 0.06
+#: The share of a cycle's work that goes to its worst error.
+_LEVELLING = 0.3
 #: Beyond this, the steps are too dear for enough of them to be taken.
 WIDEST = 160
 
@@ -79,17 +81,18 @@ class Annealer:
         kept = (1 + 3 * units / (units + spare)) / 4
         typical = (self._inputs, *(round(kept * width) for width in model.widths), soap.sizes[-1])
         rounds = max(round(0.85 * (1 - _LEVELLING) * work / (_ROUND_STEPS * step_work(typical))), 4)
+        last = _LAST_RATE * min(3 * heat, 1)
         for turn in range(rounds):
             done = (turn + 0.5) / rounds
             if turn % 2 == 0:
                 self._renew(soap)
             left = min(max((_PRUNED - done) / (0.9 * _PRUNED), 0), 1)
             self._prune(soap, units + spare * left**2, least)
-            rate = _RATE * heat * (_LAST_HEAT + min(1, (1 - done) / (1 - _COOLING)) ** 2)
+            rate = (heat * _FIRST_RATE) ** (1 - done) * last**done
             soap.train(self._table, self._any_rows(_ROUND_STEPS * BATCH), rate, _POWER)
             self.target.work += _ROUND_STEPS * step_work(soap.sizes)
         leveller = Leveller(self.target, soap)
-        leveller.train(_LEVELLING * work, min(2 * heat, 1))
+        leveller.train(_LEVELLING * work, last)
         return leveller.measure()
 
     def measure(self, model: Model) -> Fit:
@@ -99,9 +102,9 @@ class Annealer:
         """Lower the worst error, now that the target has new witnesses."""
         leveller = Leveller(self.target, Soap(fit.model))
         fits = [leveller.measure()._replace(model=fit.model)]
-        for heat in 0.03, 0.1:
+        for rate in 3e-5, 1e-4:
             if fits[-1].total > enough:
-                leveller.train(2e8, heat)
+                leveller.train(3e8, rate)
                 fits.append(leveller.measure())
         return min(fits, key=lambda each: each.total)
 

@@ -14,7 +14,7 @@ from epsnet.builders.fitting.training import Fit
 from epsnet.enclose.interval import Floats, Ints
 
 _CLIMBERS = 4096
-_ROUND_STEPS, _RATE, _POWER = 64, 7e-4, 4
+_ROUND_STEPS, _POWER = 64, 4
 #: A climber is trained on as often as a power of its height, which rises from one to the other.
 _FIRST_BIAS, _LAST_BIAS = 4, 16
 
@@ -52,6 +52,8 @@ class Leveller:
         self.target, self._soap = target, soap
         self._rows = table_at(target, anywhere(target, _CLIMBERS))
         self._heights, self._shares = self._errors(self._rows), np.ones(_CLIMBERS, np.float32)
+        #: Each climber's recent moves, by which it follows a ridge.
+        self._drift = np.zeros((_CLIMBERS, len(target.used)), np.float32)
         self._recruit(_CLIMBERS, 8)
         witnesses = target.witnesses[-_CLIMBERS // 8 :]
         if len(witnesses):
@@ -59,7 +61,7 @@ class Leveller:
         self._climb(8)
 
     def _errors(self, rows: Singles) -> Singles:
-        self.target.work += len(rows) * (60 + 0.2 * step_work(self._soap.sizes) / BATCH)
+        self.target.work += len(rows) * (90 + 0.2 * step_work(self._soap.sizes) / BATCH)
         return self._soap.errors(rows)
 
     def _recruit(self, count: int, among: int) -> None:
@@ -69,17 +71,21 @@ class Leveller:
         chosen = heights.reshape(count, among).argmax(axis=1) + among * np.arange(count)
         lowest = np.argsort(self._heights)[:count]
         self._rows[lowest], self._heights[lowest] = rows[chosen], heights[chosen]
-        self._shares[lowest] = 0
+        self._shares[lowest] = self._drift[lowest] = 0
 
     def _climb(self, steps: int) -> None:
         self._heights = self._errors(self._rows)
+        points = self._rows[:, : len(self.target.used)]
         for _ in range(steps):
-            trials = table_at(self.target, near(self.target, self._rows, 0.08, 0.002))
+            ahead = points + self._drift * self.target.random.uniform(-0.5, 2, (_CLIMBERS, 1))
+            trials = table_at(self.target, near(self.target, ahead, 0.06, 0.001))
             found = self._errors(trials)
-            higher = found > self._heights
+            higher = np.flatnonzero(found > self._heights)
+            self._drift *= 0.8
+            self._drift[higher] += (trials[higher, : points.shape[1]] - points[higher]) / 2
             self._rows[higher], self._heights[higher] = trials[higher], found[higher]
 
-    def train(self, work: float, heat: float) -> None:
+    def train(self, work: float, rate: float) -> None:
         rounds = max(round(work / (2.5e6 + 1.3 * _ROUND_STEPS * step_work(self._soap.sizes))), 4)
         for turn in range(rounds):
             done = turn / rounds
@@ -89,17 +95,17 @@ class Leveller:
             shares = heights ** (_FIRST_BIAS * (_LAST_BIAS / _FIRST_BIAS) ** done)
             self._shares += 0.3 * (shares / shares.mean() - self._shares)
             rows = draw(self.target, self._shares + 0.1, _ROUND_STEPS * BATCH)
-            self._soap.train(self._rows, rows, _RATE * heat * (1 - done) ** 3, _POWER)
+            self._soap.train(self._rows, rows, rate * (1 - done) ** 2, _POWER)
             self.target.work += 5e5 + _ROUND_STEPS * step_work(self._soap.sizes)
 
     def measure(self) -> Fit:
         target, model = self.target, self._soap.model
         self._recruit(_CLIMBERS // 4, 32)
-        self._climb(12)
+        self._climb(6 * len(target.used))
         # The highest are followed further, with several climbers each.
         kept = self._rows.copy()
         self._rows = np.repeat(kept[np.argsort(self._heights)[-_CLIMBERS // 8 :]], 8, axis=0)
-        self._climb(8)
+        self._climb(4 * len(target.used))
         tops, self._rows = self._rows[np.argsort(self._heights)[-256:], : len(target.used)], kept
         self._climb(0)
         worst = target.errors(model, np.vstack([tops, target.witnesses])).max()
