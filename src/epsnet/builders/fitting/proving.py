@@ -71,6 +71,16 @@ def _worst(target: Target, fit: Fit) -> float:
     return fit.worst if target.allowances is None else fit.total
 
 
+def finds_witness(prover: Prover, target: Target, fit: Fit, work_limit: float) -> bool:
+    """Let the prover look briefly for an error above the tolerance, and keep it as a witness."""
+    network, aims = target.network(fit.model), target.aim * target.unit
+    found = _attempt(prover, target, network, aims, work_limit).found
+    target.work += work_limit * min(found.boxes / 2e4, 1)
+    if found.ending == "exceeded":
+        target.add_witnesses(found.witnesses)
+    return found.ending == "exceeded"
+
+
 def prove_within(prover: Prover, mender: Mender, fit: Fit, work_limit: float) -> Built | None:
     """Prove the tolerances, for this fit or one repaired from it."""
     target = mender.target

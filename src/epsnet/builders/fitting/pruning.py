@@ -5,13 +5,12 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from epsnet.builders.fitting.annealing import WIDEST, Annealer
 from epsnet.builders.fitting.forecast import forecast_check
 from epsnet.builders.fitting.model import Model
-from epsnet.builders.fitting.proving import MARGIN, prove_within
+from epsnet.builders.fitting.proving import MARGIN, finds_witness, prove_within
 from epsnet.builders.fitting.surgery import softened
 from epsnet.builders.fitting.target import Target
 from epsnet.builders.fitting.training import Fit
@@ -20,7 +19,7 @@ from epsnet.network.network import Network
 from epsnet.prove.prover import Prover
 
 #: The shares of the work for each trial, for the long cycle and for each later one.
-_TRIAL, _LONG, _STEP = 0.04, 0.4, 0.06
+_TRIAL, _LONG, _STEP = 0.04, 0.45, 0.06
 #: A later cycle removes at most this share of the units, and so many may miss in a row.
 _LONGEST_STRIDE, _PATIENCE = 0.1, 4
 #: The long cycle ends with about this share of a trial's error.
@@ -30,6 +29,8 @@ _OVERSIZE = 2.2
 #: A trained model would lose its structure at full heat, and a composed one is finer still.
 _WARM, _MILD = 0.3, 0.1
 _MOST_UNITS = 200
+#: The prover is given this share of the work to find what climbers have missed in a fit.
+_HUNT = 0.012
 
 
 class Work(NamedTuple):
@@ -65,20 +66,21 @@ def find_few_units(
     if given and given.depth and given.units < 3 * guess + 20 and max(given.widths) <= WIDEST:
         model = softened(target.model(given), target.points[:2048], 0)
         starts += [_Start(model)] * (given.depth <= (request.max_depth or given.depth))
-    pruner = _Pruner(Annealer(target), most, work)
+    pruner = _Pruner(prover, Annealer(target), most, work)
     start, units = pruner.choose(starts, guess)
-    if units < 1.1 * min(most, _MOST_UNITS):
+    if pruner.most and units < 1.1 * min(most, _MOST_UNITS):
         pruner.descend(start, units)
-    affordable = (fit for fit in pruner.enough[::-1] if pruner.can_check(fit.model, target.aim))
-    for fit in islice(affordable, 2):
+    fits = pruner.enough[::-1]
+    # If the smallest have errors that no sample shows, the one with the most room may not.
+    for fit in fits[:2] + sorted(fits[2:], key=lambda fit: fit.total)[:1]:
         if built := prove_within(prover, pruner.annealer, fit, work.proving):
             return built
     return None
 
 
 class _Pruner:
-    def __init__(self, annealer: Annealer, most: int, work: Work) -> None:
-        self.annealer, self.target = annealer, annealer.target
+    def __init__(self, prover: Prover, annealer: Annealer, most: int, work: Work) -> None:
+        self.prover, self.annealer, self.target = prover, annealer, annealer.target
         self.most, self.work, self.aim = most, work.fitting, self.target.aim / MARGIN
         self._checking = work.checking
         #: Those measured to meet the aim, each smaller than the last.
@@ -98,11 +100,21 @@ class _Pruner:
     def _cycle(self, model: Model, units: int, share: float, heat: float) -> Fit:
         logging.getLogger("epsnet").info("Fitting %d units", units)
         fit = self.annealer.cycle(model, units, share * self.work, heat)
-        if self.aim < fit.total < 1.1 * self.aim and share > _TRIAL:
-            fit = self.annealer.mend(fit, self.aim)
-        if fit.total <= self.aim and sum(fit.model.widths) <= self.most:
-            self.enough.append(fit)
-            self.most = sum(fit.model.widths) - 1
+        size, is_close = sum(fit.model.widths), fit.total < 1.1 * self.aim and share > _TRIAL
+        for _ in range(3):
+            if is_close and fit.total > self.aim:
+                fit = self.annealer.mend(fit, self.aim)
+            if fit.total > self.aim or size > self.most:
+                break
+            if not finds_witness(self.prover, self.target, fit, _HUNT * self.work):
+                if self.can_check(fit.model, self.target.aim):
+                    self.enough.append(fit)
+                    self.most = size - 1
+                elif share > _TRIAL:
+                    # More training would not make it much cheaper.
+                    self.most = 0
+                break
+            fit = fit._replace(worst=1.1 * self.aim)
         return fit
 
     def _from(self, start: _Start, wanted: float, share: float) -> Fit:
