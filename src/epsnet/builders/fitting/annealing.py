@@ -17,13 +17,13 @@ from epsnet.enclose.interval import Floats, Ints
 _ROWS, _RENEWED = 1 << 15, 1 << 12
 _ROUND_STEPS = 256
 #: The rate falls by a constant factor each round. Starting lower was measured to end worse.
-_FIRST_RATE, _LAST_RATE = 0.016, 3e-4
+_FIRST_RATE, _LAST_RATE = 0.016, 8e-4
 #: Pruning ends after this share of the rounds.
 _PRUNED = 0.65
 #: A hot model is trained on the cube of its error. Higher powers are too noisy for it.
 _POWER = 3
 #: The share of a cycle's work that goes to its worst error.
-_LEVELLING = 0.3
+_LEVELLING = 0.35
 #: Beyond this, the steps are too dear for enough of them to be taken.
 WIDEST = 160
 
@@ -81,7 +81,7 @@ class Annealer:
         kept = (1 + 3 * units / (units + spare)) / 4
         typical = (self._inputs, *(round(kept * width) for width in model.widths), soap.sizes[-1])
         rounds = max(round(0.85 * (1 - _LEVELLING) * work / (_ROUND_STEPS * step_work(typical))), 4)
-        last = _LAST_RATE * min(3 * heat, 1)
+        last = _LAST_RATE * min(2 * heat, 1)
         for turn in range(rounds):
             done = (turn + 0.5) / rounds
             if turn % 2 == 0:

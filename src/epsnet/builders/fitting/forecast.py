@@ -63,8 +63,11 @@ def forecast_check(target: Target, model: Model, bound: float, enough: float) ->
         weight = 1.0
         for _ in range(_MOST_HALVINGS):
             total += weight * len(centres) * each
-            gaps, blame = _gaps(target, model, output, centres, radii)
-            still = random.permutation(np.flatnonzero(gaps > bound))
+            gaps, spreads, blame = _gaps(target, model, output, centres, radii)
+            # A peak above the bound will be mended, and must not count as endless work.
+            still = random.permutation(
+                np.flatnonzero(spreads > np.maximum(bound - gaps, bound / 20))
+            )
             if not len(still) or total > enough:
                 break
             kept = still[: _COUNT // 2]
@@ -77,8 +80,8 @@ def forecast_check(target: Target, model: Model, bound: float, enough: float) ->
 
 def _gaps(
     target: Target, model: Model, output: int, centres: Floats, radii: Floats
-) -> tuple[Floats, Floats]:
-    """About the checker's bound on each box, and how far each axis is to blame for it."""
+) -> tuple[Floats, Floats, Floats]:
+    """The checker's error at each centre, what it adds for the box, and each axis's blame."""
     spokes = np.eye(centres.shape[1])[:, None] * radii
     forms, kinks = np.concatenate([centres[None], spokes]), []
     for layer in model.layers[:-1]:
@@ -101,6 +104,7 @@ def _gaps(
     above, below = rest.reshape(2, *blame.shape)
     blame += np.abs((above + below) / 2 - middle)
     gaps = np.abs(found[0] + model.layers[-1][output, -1] - middle)
-    gaps += (np.abs(found[1:] - (above - below) / 2) + blame).sum(axis=0)
+    spreads = (np.abs(found[1:] - (above - below) / 2) + blame).sum(axis=0)
     target.work += len(centres) * (50 * sum(model.widths) + model.size) + 3e5
-    return gaps * weights[: len(centres), output], blame.T
+    weight = weights[: len(centres), output]
+    return gaps * weight, spreads * weight, blame.T

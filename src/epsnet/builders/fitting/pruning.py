@@ -23,7 +23,7 @@ _TRIAL, _LONG, _STEP = 0.04, 0.45, 0.06
 #: A later cycle removes at most this share of the units, and so many may miss in a row.
 _LONGEST_STRIDE, _PATIENCE = 0.1, 4
 #: The long cycle ends with about this share of a trial's error.
-_GAIN = 0.7
+_GAIN = 0.65
 #: A random start has this many times the units that are to be left.
 _OVERSIZE = 2.2
 #: A trained model would lose its structure at full heat, and a composed one is finer still.
@@ -68,7 +68,7 @@ def find_few_units(
         starts += [_Start(model)] * (given.depth <= (request.max_depth or given.depth))
     pruner = _Pruner(prover, Annealer(target), most, work)
     start, units = pruner.choose(starts, guess)
-    if pruner.most and units < 1.1 * min(most, _MOST_UNITS):
+    if pruner.most and units < 1.25 * min(most, _MOST_UNITS):
         pruner.descend(start, units)
     fits = pruner.enough[::-1]
     # If the smallest have errors that no sample shows, the one with the most room may not.
@@ -132,8 +132,15 @@ class _Pruner:
             units = min(*needs or [guess], 0.8 * self.most)
             for _ in range(3):
                 fit = self._from(start, units, _TRIAL)
-                tried, units = sum(fit.model.widths), self._needed(fit, _GAIN)
-                if needs or units > 1.3 * min(self.most, _MOST_UNITS) or 0.6 < units / tried < 1.6:
+                # A trial's highest peak is mostly chance.
+                likely = fit._replace(worst=min(fit.worst, 3.2 * fit.typical))
+                tried, units = sum(fit.model.widths), self._needed(likely, _GAIN)
+                if (
+                    needs
+                    or tried >= self.most
+                    or units > 1.5 * min(self.most, _MOST_UNITS)
+                    or 0.6 < units / tried < 1.6
+                ):
                     break
             is_affordable = self.can_check(fit.model, max(fit.total, self.target.aim))
             needs.append(units if is_affordable else math.inf)
