@@ -18,7 +18,7 @@ _MOST_VARIABLES = 4
 _MOST_UNITS_ON_A_LINE = 100
 #: At the normal effort, a formula needs this many nonlinear operations, and the composed network
 #: this many times the forecast. Neither gets harder to meet as the tolerance grows.
-_LEAST_OPERATIONS, _CLEAR_WIN = 7, 2.2
+_LEAST_OPERATIONS, _CLEAR_WIN = 7, 1.4
 _MOST_FORECAST = {"normal": 150, "high": 250}
 
 
