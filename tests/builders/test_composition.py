@@ -103,7 +103,8 @@ def test_outputs_share_work():
     together = epsnet.approximate(formulas, SQUARE, [1e-3, 2e-3, 1e-3])
     alone = epsnet.approximate(formulas[0], SQUARE, 1e-3)
     assert_within_bound(together)
-    assert together.network.units <= 1.2 * alone.network.units
+    # Each layer passes x and y on, and nothing else is added.
+    assert together.network.units <= alone.network.units + 2 * alone.network.depth
 
 
 def test_each_output_has_its_own_tolerance():

@@ -37,7 +37,7 @@ JOBS = {
     "Arrhenius": ("1e9*exp(-75000/(8.314*T))", {"T": (300, 900)}, {"rtol": 0.02}),
     "reaction": ("c*exp(20 - 7000/T)", {"c": (0.1, 2), "T": (300, 600)}, {"rtol": 0.01}),
     "relative product": ("x*y", {"x": (0.01, 4), "y": (0.01, 3)}, {"rtol": 0.01}),
-    "constant block": ("x + sign(2 + cos(x*y))", PLANE, {"tol": 0.01, "activation": "tanh"}),
+    "constant block": ("x^2 + sign(2 + cos(x*y))", PLANE, {"tol": 0.01, "activation": "tanh"}),
     "fitted": ("x*x + x*y + y*y", PLANE, {"widths": [3]}),
 }
 RANDOM_OPTIONS = [DEEP, {"max_depth": 4}, {"rtol": 0.01}] + [

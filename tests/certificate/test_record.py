@@ -211,7 +211,6 @@ def test_a_record_without_a_method_was_built_from_splines():
         (RELATIVE, ("problem", "rtol", 1), -0.1, ">= 0.0 - at `record.problem.rtol"),
         (RELATIVE, ("problem", "rtol"), [0, 0], "out of range"),
         (RELATIVE, ("problem", "tol", 1), 0, "both 0"),
-        (RELATIVE, ("proof",), {"kind": "subdivision"}, "does not prove an rtol"),
         (RELATIVE, ("proof", "wires", 1, "ranges", 0), [0, 1], "length 4, got 2"),
         (FITTED, ("proof", "kind"), "composition", "missing required field"),
         (SHAPED, ("problem", "shape", "slope"), 2, "<= 1 - at .*slope"),

@@ -62,9 +62,9 @@ def find_spending(network: Network, claims: Claims) -> Spending:
             is_line = all(
                 x.op == "var" for x in algebra.linear_parts(*algebra.normalise([wire.step]))[1]
             )
-            meaning = meanings[variable(number)]
-            # A part's constant only says how the stored biases are divided among the parts.
-            meaning = algebra.add(algebra.terms_of(meaning)[1]) if wire.is_part else meaning
+            # Its offset and its scale only say how the network stores it.
+            terms = algebra.terms_of(meanings[variable(number)])[1]
+            meaning = terms[0][0] if len(terms) == 1 else algebra.add(terms)
             blocks[number] = Block(meaning, counts[number], is_line)
     return Spending(blocks, counts[None])
 

@@ -64,8 +64,6 @@ class Block:
         self.layers: list[Layer] = []
         #: If it is another block times a number, plus a line, it has that one's units and errors.
         self.kin: Kin | None = None
-        #: The blocks that have their knots in the same places, itself included.
-        self.peers: list[Block] = []
         #: The prover's table, if the fit is a polynomial block.
         self.polynomial_table: Floats | None = None
         #: Where a polynomial block goes over to another polynomial.

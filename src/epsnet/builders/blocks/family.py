@@ -20,6 +20,7 @@ from epsnet.formula.evaluate import sample
 
 #: Past this many pieces a series is smaller, and that shares nothing.
 _MOST_SHARED_PIECES = 3000
+_ROUNDS = 20
 
 
 class Size(NamedTuple):
@@ -44,34 +45,36 @@ def _common_grids(blocks: Sequence[Block]) -> list[Grid]:
 
 
 def _centred(grid: Grid, ends: Ints, room: Floats) -> Spline:
-    """Move the chords between some points halfway to where the function strays from them."""
+    """Move the chords between some points toward the function, by what suits both at each knot."""
     knots, values = grid.points[ends], grid.values[ends]
     gaps = grid.values - np.interp(grid.points, knots, values)
-    middles = (np.maximum.reduceat(gaps, ends[:-1]) + np.minimum.reduceat(gaps, ends[:-1])) / 2
-    shifts = (np.append(middles[0], middles) + np.append(middles, middles[-1])) / 2
+    least = np.pad(np.maximum.reduceat(gaps - room, ends[:-1]), 1, "edge")
+    most = np.pad(np.minimum.reduceat(gaps + room, ends[:-1]), 1, "edge")
+    shifts = (np.maximum(least[:-1], least[1:]) + np.minimum(most[:-1], most[1:])) / 2
     return Spline(knots, values + shifts.clip(-room[ends], room[ends]))
 
 
 def _common_splines(blocks: Sequence[Block], grids: list[Grid]) -> list[tuple[Spline, Floats]]:
     """Chords may stray by twice the tolerance, except where centring them then fails."""
-    rooms = [grid.room(block.profile) for block, grid in zip(blocks, grids, strict=True)]
-    widths = [1.98 * room for room in rooms]
-    for _ in range(12):
+    rooms = np.array([grid.room(block.profile) for block, grid in zip(blocks, grids, strict=True)])
+    widths = 1.95 * rooms
+    for turn in range(_ROUNDS):
         ends, _ = cover(grids, widths, (0.0, 0.0, INF))
         splines = [_centred(grid, ends, room) for grid, room in zip(grids, rooms, strict=True)]
-        excess = [
-            abs(s(g.points) - g.values) / r for s, g, r in zip(splines, grids, rooms, strict=True)
-        ]
-        if np.max(excess) <= 1 + 1e-9:
+        gaps = np.abs([x(grid.points) - grid.values for x, grid in zip(splines, grids, strict=True)])
+        excess = np.maximum.reduceat(gaps / rooms, ends[:-1], axis=1)
+        if excess.max() <= 1 + 1e-9:
             stored = [storable(spline, blocks[0].request.dtype) for spline in splines]
             return [
                 (spline, cell_errors(spline(grid.points), grid, blocks[0].edges))
                 for spline, grid in zip(stored, grids, strict=True)
             ]
-        for width, over in zip(widths, excess, strict=True):
-            by_piece = np.maximum.reduceat(over, ends[:-1])
-            factors = np.where(by_piece > 1, 0.97 / by_piece, 1.0).clip(0.6)
-            width[:-1] *= np.repeat(factors, np.diff(ends))
+        # A piece may fail by the shift that its neighbour needs. Chords within the room need none.
+        excess = np.pad(excess, [(0, 0), (1, 1)], "edge")
+        excess = np.maximum(np.maximum(excess[:, :-2], excess[:, 2:]) ** 0.5, excess[:, 1:-1])
+        factors = np.where(excess > 1, 0.97 ** (1 + turn) / excess, 1.0).clip(0.6)
+        widths[:, :-1] *= np.repeat(factors, np.diff(ends), axis=1)
+        widths = np.maximum(widths, 0.99 * rooms)
     return []
 
 
@@ -148,9 +151,7 @@ class Family:
         for maker in self._makers:
             maker.depth = depth
         for maker, elasticity in zip(self._leaders, size.elasticities, strict=True):
-            is_peer = size.shares_knots and maker in self._curved
             maker.block.elasticity = elasticity
-            maker.block.peers = [each.block for each in self._curved] * is_peer
 
     def make(self) -> None:
         made = self._curved if self._shares_knots and self._make_together() else []

@@ -25,6 +25,20 @@ _LEAST_SERIES_PIECES, _LEAST_PATCHED_PIECES = 30, 30_000
 _DEAR_ARCS = 10_000
 
 
+def _telling_points(grid: Grid, padded: Floats) -> Floats:
+    """Add what shows the slopes that a proof will find: beside each edge, and in the outer cells."""
+    hair = 1e-5 * np.diff(padded)
+    near = [padded[:-1] + hair, padded[1:] - hair]
+    outer = [np.linspace(*ends, _OUTER_POINTS) for ends in (padded[:2], padded[-2:])]
+    extra = np.unique(np.concatenate([*near, *outer]))
+    # Points that nearly coincide would give slopes that are all rounding.
+    after = np.searchsorted(grid.points, extra).clip(1, len(grid.points) - 1)
+    apart = np.minimum(abs(extra - grid.points[after]), abs(extra - grid.points[after - 1]))
+    extra = extra[apart > 1e-9 * np.abs(padded).max()]
+    extra = extra[np.diff(extra, prepend=-np.inf) > 1e-9 * np.abs(padded).max()]
+    return np.unique(np.concatenate([padded[[0, -1]], extra, grid.points]))
+
+
 class ReluMaker:
     def __init__(self, block: Block, alone: bool) -> None:
         """A block that is `alone` is the whole network, and gets the very fewest pieces."""
@@ -119,20 +133,17 @@ class ReluMaker:
     def make_arcs(self, design: Arcs, grid: Grid) -> bool:
         """Build a design, unless rounding would spoil it."""
         block, edges = self.block, self.block.padded_edges
-        # An arc goes on bending beyond the span, and the proof will see how steep it gets there.
-        count = _OUTER_POINTS if block.margin > 1e-7 * np.ptp(block.edges) else 1
-        outer = [np.linspace(edges[i], edges[j], count, False) for i, j in ((0, 1), (-1, -2))]
-        points = np.concatenate([outer[0], grid.points, outer[1][::-1]])
-        chain, shown = Chain(points), slice(None) if count > 1 else slice(1, -1)
+        points = _telling_points(grid, edges)
+        chain = Chain(points)
         result = design.build(chain, self.depth)
         layers = chain.finish(result, self.depth, block.request.dtype)
         rounding = block_rounding(layers, edges)[1:-1]
-        seen = cell_errors(result.samples[count:-count], grid, block.edges)
+        seen = cell_errors(result.samples[np.searchsorted(points, grid.points)], grid, block.edges)
         if not ((rounding < 0.5 * block.errors) & (seen < 1.05 * block.errors)).all():
             return False
         # Storing the weights in the dtype moves the function by a part of the rounding.
         errors = np.maximum(design.errors, seen) + 0.1 * rounding
-        block.accept(Spline(points[shown], result.samples[shown]), errors, layers)
+        block.accept(Spline(points[1:-1], result.samples[1:-1]), errors, layers)
         self.made = design, grid
         return True
 

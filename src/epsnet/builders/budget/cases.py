@@ -182,10 +182,6 @@ class Budget:
                     self.request.activation == "relu"
                 )
                 cost = 2 * elasticity * units / units.sum() * np.sqrt(block.errors)
-            elif block.peers:
-                # Knots are paid for by those who need them most.
-                needs = np.array([peer.costs**2 / peer.errors for peer in block.peers]) + 1e-300
-                cost = cost * np.sqrt(needs[block.peers.index(block)] / needs.sum(axis=0)).clip(0.2)
             costs.append(cost)
         errors = np.concatenate([self.blocks[number].errors for number in free])
         total = np.concatenate(costs)

@@ -62,9 +62,10 @@ def compose(prover: Prover, candidate: Candidate, samples: Samples, request: Req
     caution = np.full(len(budget.usable), 0.88 if dear else 1 - margin)
     budget.usable = caution.copy()
     best: Built | None = None
+    is_near = False
     tries, fits, misses = 1 if lone or dear else composer.effort.tries, True, 0
     for attempt in range(_ATTEMPTS):
-        composer.make_all(afresh=fits or attempt == 1)
+        composer.make_all(afresh=fits or (attempt == 1 and not is_near))
         bounds, roundings = composer.forecast()
         room = _room(roundings, request) * (1 - margin / 3)
         if (bounds <= room).all() and not (lone or dear or composer.smooth):
@@ -93,7 +94,7 @@ def compose(prover: Prover, candidate: Candidate, samples: Samples, request: Req
             if last:
                 break
             caution /= np.fmin(excess, 4).clip(1) * (1 + margin)
-            best, fits, tries = None, False, 1
+            best, fits, tries, is_near = None, False, 1, bool(excess.max() < 1.05)
         # A first miss is mostly from slopes that were only guessed, and those are known now.
         misses += not fits
         caution *= (

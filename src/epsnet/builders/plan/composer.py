@@ -54,6 +54,15 @@ _SMOOTH_EFFORT = _Effort(40, 3e5, 10, 12, 4, 1)
 _MOST_STAGE_DEPTH = 40
 #: A layer is added only if it saves more than this many units.
 _LAYER_PRICE = 0.75
+_MAY_BE_DEEP = 14
+_Families = dict[tuple[int, ...], Family]
+
+
+class _Choice(NamedTuple):
+    cost: float
+    #: One for each stage.
+    depths: list[int]
+    sizes: dict[tuple[int, ...], list[Size]]
 
 
 class Composer:
@@ -127,7 +136,7 @@ class Composer:
     def refine(self) -> None:
         """Cut the box into cases, so that each block's tolerance can follow its influence."""
         budget, relative = self.budget, bool(self.request.rtols)
-        if relative and len(self.blocks) == 1 and self.free == self.plan.rows[-1]:
+        if relative and not self.smooth and len(self.blocks) == 1 and self.free == self.plan.rows[-1]:
             block = self.blocks[self.free[0]]
             block.cut(graded_edges(block, *budget.allowances[0]))
             budget.split_at_edges(self.free[0])
@@ -172,34 +181,49 @@ class Composer:
 
     def choose_depths(self) -> None:
         """Give each stage the depth at which the whole is smallest."""
-        limit = math.inf if self.request.max_depth is None else self.request.max_depth
-        stages = [row for row in self.plan.rows if row[0] in self.blocks]
-        most = int(min(_MOST_STAGE_DEPTH, limit - len(stages) + 1))
         families = {some: each for some, each in self.makers.items() if isinstance(each, Family)}
+        limit = math.inf if self.request.max_depth is None else self.request.max_depth
+        most = int(min(_MOST_STAGE_DEPTH, limit - self.plan.depth + 1))
         most = 1 if self.request.method == "splines" else most
-        shared = any(len(some) > 1 for some in families)
-        for _ in range(2 * bool(families and (most > 1 or shared))):
-            log.info("Choosing the depth of each stage")
-            sizes = {}
-            for some, family in families.items():
-                with self._explained(*some):
-                    sizes[some] = family.sizes(most)
-            costs = []
-            for row in stages:
-                own = [each for some, each in sizes.items() if some[0] in row]
-                carriers = self.plan.carriers(row, self.request.dtype)
-                costs.append(
-                    [_stage_cost([x[d] for x in own], d + 1, carriers) for d in range(most)]
-                )
-            depths = allot(costs, limit)[1]
-            for some, family in families.items():
-                depth = depths[self.plan.stage_of(some[0]) - 1]
-                family.settle(depth, sizes[some][depth - 1])
-            is_folded = bool(self.candidate.spelling.cuts)
-            self.method = "deep" if max(depths) > 1 or is_folded else "splines"
-            if (max(depths) == 1 and not shared) or len(self.free) < 2:
-                return
-            self.budget.allocate(self.free, 15)
+        is_shared = any(len(some) > 1 for some in families)
+        if not families or (most < 2 and not is_shared):
+            return
+        choice = self._rate(families, most, limit)
+        if len(self.free) > 1:
+            if max(choice.depths) > 1 or is_shared:
+                self._settle(families, choice)
+                self.budget.allocate(self.free, 15)
+                choice = self._rate(families, most, limit)
+            # Errors that suit splines differ widely between cells, which makes arcs look dear.
+            shallow = [n for n in self.free if choice.depths[self.plan.stage_of(n) - 1] == 1]
+            if most > 1 and (large := [n for n in shallow if self.blocks[n].pieces > _MAY_BE_DEEP]):
+                self._settle(families, choice)
+                for block in map(self.blocks.__getitem__, large):
+                    block.elasticity = 0.3 * block.pieces ** (2 / 3) + 1.8
+                self.budget.allocate(self.free, 15)
+                choice = min(choice, self._rate(families, most, limit), key=lambda x: x.cost)
+        self._settle(families, choice)
+        self.budget.allocate(self.free * (len(self.free) > 1), 15)
+        is_folded = bool(self.candidate.spelling.cuts)
+        self.method = "deep" if max(choice.depths) > 1 or is_folded else "splines"
+
+    def _rate(self, families: _Families, most: int, limit: float) -> _Choice:
+        log.info("Choosing the depth of each stage")
+        sizes = {}
+        for some, family in families.items():
+            with self._explained(*some):
+                sizes[some] = family.sizes(most)
+        costs = []
+        for row in (row for row in self.plan.rows if row[0] in self.blocks):
+            own = [each for some, each in sizes.items() if some[0] in row]
+            layer = self.plan.carriers(row, self.request.dtype) + _LAYER_PRICE
+            costs.append([sum(x[d].hinges for x in own) + (d + 1) * layer for d in range(most)])
+        return _Choice(*allot(costs, limit), sizes)
+
+    def _settle(self, families: _Families, choice: _Choice) -> None:
+        for some, family in families.items():
+            depth = choice.depths[self.plan.stage_of(some[0]) - 1]
+            family.settle(depth, choice.sizes[some][depth - 1])
 
     def make_all(self, afresh: bool) -> None:
         """Make the small blocks first: their whole numbers of units leave the most slack."""
@@ -234,6 +258,7 @@ class Composer:
             blocks = [self.blocks[number] for number in some]
             before, units = [dict(vars(x)) for x in blocks], sum(x.units for x in blocks)
             planned = dict(self._planned)
+            self._restore_planned(some)
             self.budget.allocate(some, 4)
             self.budget.settle(some)
             self.make(some)
@@ -265,7 +290,3 @@ class Composer:
             respellings=candidate.spelling.steps,
         )
         return Built(network, claims, self.method)
-
-
-def _stage_cost(sizes: list[Size], depth: int, carriers: int) -> float:
-    return sum(size.hinges for size in sizes) + depth * (carriers + _LAYER_PRICE)

@@ -64,7 +64,7 @@ def _arcs(x: Floats, y: Floats, width: Floats, allowed: Floats, ends: Ints, bend
 
 
 def cover(
-    grids: Sequence[Grid], widths: Sequence[Floats], allowed: tuple[float, ...]
+    grids: Sequence[Grid], widths: Sequence[Floats] | Floats, allowed: tuple[float, ...]
 ) -> tuple[Ints, Floats]:
     """Return where the arcs end among the points that the grids share, and their coefficients."""
     x, y = grids[0].points, np.array([grid.values for grid in grids])
