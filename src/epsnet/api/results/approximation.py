@@ -229,7 +229,8 @@ class Approximation(Measurable, Reportable):
         return _unpickle, (self.network, write_record(self._record))
 
     def __str__(self) -> str:
-        return summary_text(self._record, self.network, self.least_units)
+        plain = self._proved.reduced and self._proved.reduced.problem
+        return summary_text(self._record, self.network, self.least_units, plain)
 
     def _repr_html_(self) -> str:
         return summary_html(str(self))

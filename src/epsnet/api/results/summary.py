@@ -83,8 +83,12 @@ def is_met(record: Record) -> bool:
 def verdict(record: Record) -> str:
     if is_met(record):
         claim = "error + rounding <= tol + rtol*|f|" if record.rtols else "bound + rounding <= tol"
+        claim += ", and slopes within slope_tol," * (record.certificate.slopes is not None)
         return f"Proved: {claim} {on_domain(record.problem.given)}."
     reason = "share > 1" if record.rtols else "bound + rounding > tol"
+    outputs = outputs_of(record)
+    if any(x.slope_bounds[name] > tol for x in outputs for name, tol in x.slope_tols.items()):
+        reason = "a slope bound > slope_tol"
     return f"Undecided: this network misses the tolerance, since {reason}."
 
 

@@ -61,7 +61,9 @@ def _common_splines(blocks: Sequence[Block], grids: list[Grid]) -> list[tuple[Sp
     for turn in range(_ROUNDS):
         ends, _ = cover(grids, widths, (0.0, 0.0, INF))
         splines = [_centred(grid, ends, room) for grid, room in zip(grids, rooms, strict=True)]
-        gaps = np.abs([x(grid.points) - grid.values for x, grid in zip(splines, grids, strict=True)])
+        gaps = np.abs(
+            [x(grid.points) - grid.values for x, grid in zip(splines, grids, strict=True)]
+        )
         excess = np.maximum.reduceat(gaps / rooms, ends[:-1], axis=1)
         if excess.max() <= 1 + 1e-9:
             stored = [storable(spline, blocks[0].request.dtype) for spline in splines]

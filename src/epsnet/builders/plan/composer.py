@@ -136,7 +136,12 @@ class Composer:
     def refine(self) -> None:
         """Cut the box into cases, so that each block's tolerance can follow its influence."""
         budget, relative = self.budget, bool(self.request.rtols)
-        if relative and not self.smooth and len(self.blocks) == 1 and self.free == self.plan.rows[-1]:
+        if (
+            relative
+            and not self.smooth
+            and len(self.blocks) == 1
+            and self.free == self.plan.rows[-1]
+        ):
             block = self.blocks[self.free[0]]
             block.cut(graded_edges(block, *budget.allowances[0]))
             budget.split_at_edges(self.free[0])

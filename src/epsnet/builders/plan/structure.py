@@ -67,6 +67,8 @@ class Structure:
         #: The sums over several roots, each as (lead, core, offset). The core is its root.
         self.joints: dict[Expr, tuple[Expr, Expr, Expr]] = {}
         self.forms: dict[Expr, Form] = {}
+        #: Sums such as sin(x + y) + 2*x + 2*y, each as a function of its root and a multiple of it.
+        self._spread: dict[Expr, tuple[Expr, Rational]] = {}
         self._gathered: dict[Expr, Form] = {}
         #: Every rewrite that would serve for a product, by its factors' roots.
         self.rewrites: dict[tuple[Expr | None, ...], list[Rewrite]] = {}
@@ -99,6 +101,12 @@ class Structure:
         if len(roots) < 2:
             return roots[0] if roots else None
         assert expr.op == "sum", "only sums may join wires, once the formula is rewritten"
+        terms = list(zip(algebra.terms_of(expr)[1], below, strict=True))
+        for root in (root for root in roots if root.op == "sum"):
+            others = algebra.add(term for term, own in terms if own not in (root, None))
+            if share := algebra.ratio(others, root):
+                self._spread[expr] = algebra.add([(expr, 1), (others, -1)]), share
+                return root
         self.joints[expr] = _standard(expr)
         core = self.joints[expr][1]
         if core not in self.forms:
@@ -140,11 +148,20 @@ class Structure:
         copies: dict[Expr, Expr] = {}
         joints = {item.args[0]: self._cuts[item]} if item in self._cuts else self.joints
         root = self.source(item)
-        for expr in walk([item], lambda x: x in joints or x is root or not x.variables):
+
+        def is_leaf(expr: Expr) -> bool:
+            return expr in joints or expr is root or expr in self._spread or not expr.variables
+
+        for expr in walk([item], is_leaf):
             if expr in joints:
                 lead, _, offset = joints[expr]
                 copies[expr] = algebra.add([(times(lead, root_value), 1), (offset, 1)])
-            elif expr is root or not expr.variables:
+            elif expr in self._spread:
+                rest, share = self._spread[expr]
+                copies[expr] = node(
+                    "sum", [self.in_terms_of(rest, root_value), root_value], [0, 1, share]
+                )
+            elif is_leaf(expr):
                 copies[expr] = root_value if expr.variables else expr
             else:
                 copies[expr] = node(expr.op, [copies[arg] for arg in expr.args], expr.data)

@@ -5,15 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import product
 from typing import Any
 
-from flint import fmpq, fmpq_mpoly_ctx
+from flint import fmpq, fmpq_mat, fmpq_mpoly_ctx
 
 from epsnet.builders.plan.structure import wire_of
+from epsnet.builders.spelling.ridges import with_squares_completed
 from epsnet.formula import algebra
 from epsnet.formula.expression import Expr, Rational, constant, walk
 
 _MOST_TERMS, _MOST_SYMBOLS, _MOST_POWER, _MOST_BITS = 400, 24, 16, 1500
+_MOST_UNKNOWNS = 120
 
 
 class TooLongError(Exception):
@@ -97,13 +100,21 @@ class Ring:
 
         return algebra.add((monomial(powers), _fraction(q)) for powers, q in polynomial.terms())
 
+    def _as_factor(self, polynomial: Any) -> Expr:
+        """Spell it as the formula did, if it did. Multiplied out, it may hide a ridge or its sign."""
+        for expr, (above, below) in self._read.items():
+            if expr.op == "sum" and below.is_one() and len(above) == len(polynomial) > 1:
+                share = polynomial.leading_coefficient() / above.leading_coefficient()
+                if share * above == polynomial and len(expr.args) < len(above) - 1:
+                    return algebra.add([(expr, _fraction(share))])
+        return with_squares_completed(self.write(polynomial))
+
     def factored(self, above: Any, below: Any) -> Expr:
-        """Each factor in several wires is collected too, if that is shorter."""
         factors: list[tuple[Expr, Rational]] = []
         for polynomial, sign in ((above, 1), (below, -1)):
             share, found = polynomial.factor()
             factors.append((constant(_fraction(share)), sign))
-            factors += [(self.write(factor), sign * int(count)) for factor, count in found]
+            factors += [(self._as_factor(factor), sign * int(count)) for factor, count in found]
         return algebra.multiply(factors)
 
 
@@ -133,9 +144,52 @@ def divisions(expr: Expr) -> Iterator[Expr]:
             above, below = ring.read(expr)
             whole, rest = divmod(above, below)
             if not whole.is_zero() and not rest.is_zero():
-                yield algebra.add([(ring.write(whole), 1), (ring.factored(rest, below), 1)])
+                parts = ring.factored(whole, below**0), ring.factored(rest, below)
+                yield algebra.add((part, 1) for part in parts)
     except TooLongError:
         return
+
+
+def _cofactors(above: Any, first: Any, second: Any) -> tuple[Any, Any] | None:
+    """Solve above = a*second + b*first, in monomials that divide those of `above`, lowest first."""
+    context, tops = above.context(), above.monoms()
+    if sum(math.prod(int(n) + 1 for n in top) for top in tops) > 5 * _MOST_TERMS:
+        return None
+    powers = {each for top in tops for each in product(*(range(n + 1) for n in top))}
+    unknowns = [
+        (context.from_dict({each: 1}), side)
+        for each in sorted(powers, key=lambda each: (sum(each), each))
+        for side, other in enumerate((second, first))
+        if all(
+            n + m <= most for n, m, most in zip(each, other.degrees(), above.degrees(), strict=True)
+        )
+    ][:_MOST_UNKNOWNS]
+    columns = [
+        *((x * (first if side else second)).to_dict() for x, side in unknowns),
+        above.to_dict(),
+    ]
+    rows = sorted({key for column in columns for key in column})
+    reduced, rank = fmpq_mat([[column.get(key, 0) for column in columns] for key in rows]).rref()
+    parts = [0 * above, 0 * above]
+    for row in reduced.tolist()[:rank]:
+        if (pivot := next(i for i, q in enumerate(row) if q)) == len(unknowns):
+            return None
+        parts[unknowns[pivot][1]] += row[-1] * unknowns[pivot][0]
+    return parts[0], parts[1]
+
+
+def partial_fractions(expr: Expr) -> Iterator[Expr]:
+    """Yield a quotient as two, one for a factor of its divisor and one for the others."""
+    try:
+        ring = Ring(expr)
+        above, below = ring.read(expr)
+    except TooLongError:
+        return
+    factors = [factor**count for factor, count in below.factor()[1] if len(factor) > 1]
+    for first in factors[: 3 if len(factors) > 2 else len(factors) - 1]:
+        if parts := _cofactors(above, first, below / first):
+            pairs = zip(parts, (first, below / first), strict=True)
+            yield algebra.add((ring.factored(a, b), 1) for a, b in pairs if not a.is_zero())
 
 
 def _sides(term: Expr, wire: Expr | None) -> tuple[Expr, Expr]:
@@ -168,8 +222,8 @@ def collected(total: Expr, wire: Expr) -> Expr:
         own, other = min(entries, key=lambda key: rows.count(key[0]))
         row = {b: q for (a, b), q in entries.items() if a is own}
         column = {a: q / row[other] for (a, b), q in entries.items() if b is other}
-        product = [(algebra.add(column.items()), 1), (algebra.add(row.items()), 1)]
-        parts.append((algebra.multiply(product), 1))
+        factors = [(algebra.add(column.items()), 1), (algebra.add(row.items()), 1)]
+        parts.append((algebra.multiply(factors), 1))
         for a, p in column.items():
             for b, q in row.items():
                 entries[a, b] = entries.get((a, b), Fraction(0)) - p * q

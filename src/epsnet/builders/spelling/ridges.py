@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
 
 from epsnet.builders.samples import Samples
+from epsnet.enclose.interval import Floats
 from epsnet.formula import algebra
 from epsnet.formula.expansion import expand
 from epsnet.formula.expression import ONE, ZERO, Expr, Rational
@@ -63,34 +64,32 @@ def _without(total: Expr, direction: Expr, degree: int) -> tuple[Expr, Expr]:
 
 def ridges(total: Expr) -> Expr:
     """Take powers of sums out of an expanded polynomial, while that leaves fewer mixed terms."""
-    taken: list[tuple[Expr, Rational]] = []
-    found: list[Expr] = []
+    taken, found = ZERO, list[Expr]()
     degrees = {sum(p.values()) for p in map(_powers, total.args) if len(p) > 1}
     for degree in sorted((n for n in degrees if n <= _MOST_DEGREE), reverse=True):
         for _ in range(_MOST_PEELS):
-            known = len(found)
-            directions = list(dict.fromkeys([*found, *_directions(total, degree)]))
-            options = [(_without(total, each, degree), each) for each in directions]
+            options = {x: _without(total, x, degree) for x in (*found, *_directions(total, degree))}
             # A direction that is there already costs no new block.
-            best = min(
-                enumerate(options),
-                key=lambda item: (_mixed(item[1][0][1]), item[0] >= known, len(item[1][0][1].args)),
-                default=None,
-            )
-            if best is None or _mixed(best[1][0][1]) >= _mixed(total):
+            ranks = {
+                x: (_mixed(rest), x not in found, len(rest.args))
+                for x, (_, rest) in options.items()
+            }
+            best = min(ranks, key=ranks.__getitem__, default=None)
+            if best is None or ranks[best][0] >= _mixed(total):
                 break
-            (power, total), direction = best[1]
-            taken.append((power, 1))
-            found += [direction] * (direction not in found)
-    return algebra.add([*taken, (total, 1)])
+            power, total = options[best]
+            taken, found = algebra.add([(taken, 1), (power, 1)]), [*found, best]
+    return algebra.add([(taken, 1), (total, 1)])
 
 
-def _squares(
-    matrix: _Matrix, symbols: Sequence[Expr], choose: Callable[[_Matrix], list[Fraction] | None]
-) -> Expr:
+def is_unmixed(total: Expr) -> bool:
+    return not _mixed(total)
+
+
+def _squares(matrix: _Matrix, symbols: Sequence[Expr], vectors: list[list[Fraction]]) -> Expr:
     """Lagrange's reduction. With any v, taking (v'Mx)**2 / v'Mv away lowers the rank by one."""
     squares: list[tuple[Expr, Rational]] = []
-    while (v := choose(matrix)) is not None:
+    while (v := vectors.pop() if vectors else _along_axes(matrix)) is not None:
         image = [sum((m * q for m, q in zip(row, v, strict=True)), Fraction(0)) for row in matrix]
         if size := sum(p * q for p, q in zip(image, v, strict=True)):
             lead = max(image[:-1], key=abs)
@@ -118,41 +117,57 @@ def _along_axes(matrix: _Matrix) -> list[Fraction] | None:
     return None
 
 
-def quadratic_forms(total: Expr, samples: Samples) -> Iterator[Expr]:
-    """Yield an expanded sum with its quadratic part as squares: by LDL, and by eigenvectors."""
-    shares = dict(algebra.terms_of(total)[1])
-    pairs = [list(p) for p in map(_powers, shares) if list(p.values()) == [1, 1]]
-    symbols = list(dict.fromkeys(x for pair in pairs for x in pair))
-    if not pairs or len(symbols) > _MOST_SYMBOLS:
-        return
-    spreads = np.array([np.ptp(samples(x)) for x in symbols])
-    # With 1 as a last symbol the linear terms complete the squares.
-    symbols.append(ONE)
-    products = [[algebra.multiply([(x, 1), (y, 1)]) for y in symbols] for x in symbols]
+def _linked(total: Expr) -> list[list[Expr]]:
+    """Gather the symbols that products of two connect."""
+    groups: list[list[Expr]] = []
+    for pair in (list(p) for p in map(_powers, total.args) if list(p.values()) == [1, 1]):
+        met = [group for group in groups if set(group) & set(pair)]
+        groups = [group for group in groups if group not in met]
+        groups.append(list(dict.fromkeys(x for some in (*met, pair) for x in some)))
+    return [group for group in groups if len(group) <= _MOST_SYMBOLS]
+
+
+def _eigenvectors(matrix: _Matrix, spreads: Floats) -> list[list[Fraction]]:
+    """Short rationals near them, with each symbol scaled to its range. The largest comes last."""
+    scaled = np.array(matrix, float)[:-1, :-1] * spreads * spreads[:, None]
+    if not (np.isfinite(scaled).all() and spreads.min() > 0):
+        return []
+    sizes, vectors = np.linalg.eigh(scaled)
+    steps = 2 ** np.round(np.log2(spreads) - 6)
+    rounded = np.round(vectors.T * spreads / steps) * steps
+    return [[*map(Fraction, rounded[k].tolist()), Fraction(0)] for k in np.argsort(np.abs(sizes))]
+
+
+def _quadratic_part(total: Expr, group: list[Expr]) -> tuple[_Matrix, list[Expr], Expr]:
+    """Return its matrix, its symbols and the rest. The last symbol is 1, for the linear terms."""
+    (offset, terms), symbols = algebra.terms_of(total), [*group, ONE]
+    products, shares = (
+        [[algebra.multiply([(x, 1), (y, 1)]) for y in symbols] for x in symbols],
+        dict(terms),
+    )
     matrix = [
         [Fraction(shares.get(term, 0), 1 + (i != j)) for j, term in enumerate(row)]
         for i, row in enumerate(products)
     ]
     taken = {term for row in products for term in row}
-    rest = algebra.add((x for x in shares.items() if x[0] not in taken), algebra.terms_of(total)[0])
-    yield algebra.add([(_squares(matrix, symbols, _along_axes), 1), (rest, 1)])
+    return matrix, symbols, algebra.add((item for item in terms if item[0] not in taken), offset)
 
-    scaled = np.array(matrix, float)[:-1, :-1] * spreads * spreads[:, None]
-    if np.isfinite(scaled).all() and spreads.min() > 0:
-        sizes, vectors = np.linalg.eigh(scaled)
-        steps = [Fraction(2) ** round(np.log2(spread) - 6) for spread in spreads]
-        waiting = [
-            [
-                *(
-                    round(64 * q * s / 2 ** round(np.log2(s))) * step
-                    for q, s, step in zip(vectors[:, k], spreads, steps, strict=True)
-                ),
-                Fraction(0),
-            ]
-            for k in np.argsort(np.abs(sizes))
-        ]
-        squares = _squares(matrix, symbols, lambda m: waiting.pop() if waiting else _along_axes(m))
-        yield algebra.add([(squares, 1), (rest, 1)])
+
+def quadratic_forms(total: Expr, samples: Samples) -> Iterator[Expr]:
+    """Yield an expanded sum with a quadratic part as squares: by LDL, and by eigenvectors."""
+    for group in _linked(total):
+        matrix, symbols, rest = _quadratic_part(total, group)
+        for first in ([], _eigenvectors(matrix, np.array([np.ptp(samples(x)) for x in group]))):
+            yield algebra.add([(_squares(matrix, symbols, first), 1), (rest, 1)])
+
+
+def with_squares_completed(total: Expr) -> Expr:
+    """Write a quadratic as one square and a constant, if it is that."""
+    for group in _linked(total):
+        matrix, symbols, rest = _quadratic_part(total, group)
+        if len((found := algebra.add([(_squares(matrix, symbols, []), 1), (rest, 1)])).args) == 1:
+            return found
+    return total
 
 
 def rank_one(total: Expr) -> Expr:

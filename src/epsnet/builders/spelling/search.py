@@ -25,6 +25,9 @@ from epsnet.prove.formulas.domain import Domain
 _WORK, _PATIENCE = {"normal": 3000, "high": 40_000}, {"normal": 2, "high": 8}
 #: Estimates are rough, so a spelling must promise this share of the units, or less.
 _WORTHWHILE = 0.97
+#: A spelling with this share of the units, or less, earns the search more work, a few times.
+_LEAP, _MOST_LEAPS = 0.8, 4
+_MOST_AT_ONCE = 16
 #: A larger formula is taken as it is written.
 _MOST_NODES = 1500
 
@@ -65,25 +68,31 @@ class _Search:
         spelling = Spelling(targets, (*start.steps, *move.steps), (*formulas[count:], *move.cuts))
         # Another spelling may hold a number that is too long, or one beyond any float.
         with suppress(EpsnetError, OverflowError):
-            if all(self._is_plainly_defined(new, known) for _, new in move.steps[:1]):
+            if all(self._is_plainly_defined(new, known) for _, new in move.steps):
                 self._seen[targets] = found = Factoring(spelling, self._estimator, before)
                 self._work -= found.work
         return self._seen[targets]
 
-    def _try_on_from(self, start: Factoring) -> None:
-        """Try each move, and then all that gained at once, since most are in separate places."""
+    def _try_on_from(self, start: Factoring) -> bool:
+        """Try each move, and then all that gained at once, since most are in separate places.
+
+        Returns False if it stopped early, for a gain so large that it is better to go on from that.
+        """
         gains = []
         for move in self._moves(start.spelling):
             if self._work < 0:
                 break
             if (found := self._after(start, move)) and found.merit < start.merit:
                 gains.append((found, move))
+                if found.merit < (start.merit[0], _LEAP * start.merit[1]):
+                    return False
         gains.sort(key=lambda gain: gain[0].merit)
         best = gains[0][0] if gains else start
-        for _, move in gains[1:] if self._work > -2000 else ():
+        for _, move in gains[1:_MOST_AT_ONCE]:
             if move.steps[0][0] in walk(best.spelling.targets):
                 found = self._after(best, move)
                 best = found if found and found.merit < best.merit else best
+        return True
 
     def _is_confirmed(self, spelling: Spelling) -> bool:
         targets = list(self.written.spelling.targets)
@@ -102,14 +111,16 @@ class _Search:
 
     def run(self, count: int) -> list[Factoring]:
         done: set[Factoring] = set()
-        idle, best = 0, self.written
+        idle, leaps, best = 0, 0, self.written
         while idle < _PATIENCE[self._estimator.request.effort] and self._work > 0:
             if (start := next((x for x in self._ranked() if x not in done), None)) is None:
                 break
-            done.add(start)
-            self._try_on_from(start)
+            if self._try_on_from(start):
+                done.add(start)
             before, best = best, self._ranked()[0]
-            idle = 0 if _is_better(best, before) else idle + 1
+            idle = 0 if _is_better(best, before) else idle + (start in done)
+            if best.merit[1] < _LEAP * before.merit[1] and leaps < _MOST_LEAPS:
+                self._work, leaps = max(self._work, _WORK["normal"] // 2), leaps + 1
         found = [x for x in self._ranked()[: 3 * count + 3] if _is_better(x, self.written)]
         return [x for x in found if self._is_confirmed(x.spelling)][:count]
 

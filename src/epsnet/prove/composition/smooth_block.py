@@ -54,7 +54,7 @@ def smooth_errors(block: Expr, function: Expr, edges: Floats, enough: Floats) ->
     )
 
 
-def _taylor_ranges(tape: Tape, spans: Floats, derivative: int) -> tuple[Floats, Floats]:
+def taylor_ranges(tape: Tape, spans: Floats, derivative: int) -> tuple[Floats, Floats]:
     """Enclose the value (0) or slope (1) on each span, and at its centre."""
     centres, radii = outward.midpoints(spans)
     at = expand(tape, outward.points(centres)[:, None], _ORDER)[:, 0]
@@ -81,7 +81,7 @@ def cell_ranges(
     tape, best = compile_tape([formula]), Best(len(cells), 2)
 
     def look(parts: Parts) -> Look:
-        found, central = _taylor_ranges(tape, parts.boxes[:, 0], derivative)
+        found, central = taylor_ranges(tape, parts.boxes[:, 0], derivative)
         best.note(parts.groups, central * _OUTWARD)
         return Look(found * _OUTWARD, 0.0, len(found) + 50)
 

@@ -22,7 +22,7 @@ from epsnet.formula.expression import Expr, node, variable, variables_of
 from epsnet.network.layer import Layer
 from epsnet.prove.composition.block import is_smooth
 from epsnet.prove.composition.pieces import exact_lines, find_pieces
-from epsnet.prove.composition.smooth_block import _taylor_ranges, as_formula
+from epsnet.prove.composition.smooth_block import as_formula, taylor_ranges
 from epsnet.prove.composition.zigzags import nearest_polynomial
 from epsnet.prove.subdivision.maxima import Best, Look, Objective, Parts, maximise
 
@@ -138,7 +138,7 @@ def _smooth(
         spans, stray = parts.boxes[:, 0], strays[parts.groups]
         centres = outward.points(outward.midpoints(spans)[0])
         sizes = []
-        for slopes, places in zip(_taylor_ranges(gap, spans, 1), (spans, centres), strict=True):
+        for slopes, places in zip(taylor_ranges(gap, spans, 1), (spans, centres), strict=True):
             series = outward.magnitude(expand(tape, outward.widen(places, stray)[:, None], 2)[:, 0])
             moved = np.where(stray > 0, 2 * series[:, 2] * stray, 0.0)
             noise = np.where(np.isfinite(series[:, 1]), _NOISE * series[:, 1], 0.0)
