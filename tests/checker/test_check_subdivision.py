@@ -117,6 +117,26 @@ def test_no_box_is_proved_below_an_error_that_it_holds(activation, numbers):
             assert proved[0] and not refuted[0]
 
 
+@both_formats
+def test_a_deep_network_holds_its_errors_with_more_doubts_than_are_named(numbers):
+    random, root = np.random.default_rng(2), Problem("x*y/3", SQUARE).targets[0]
+    for case in range(cases(9)):
+        network = random_network(random, [2, 9, 7, 6, 2], "relu")
+        box = random.uniform(-0.5, 0.5, 2) + np.array([[-1], [1]]) * [0.6, 0.15, 0.04][case % 3]
+        points = product(*np.linspace(*box, 4).T.tolist())
+        worst = max(float(true_error(root, network, point).mid()) for point in points)
+        gap = Gap(root, network, 1, [0, 1], numbers)
+        assert not gap.examine(box[None], math.nextafter(worst, 0))[0][0]
+
+
+def test_doubts_that_cancel_leave_a_later_unit_idle():
+    # The second layer has two copies of relu(x - y) + 1, and the third takes their difference.
+    layers = [Layer([[1, -1]], [0], "relu"), Layer([[1], [1]], [1, 1], "relu")]
+    layers += [Layer([[1000, -1000]], [-1], "relu"), Layer([[1]], [0])]
+    gap = Gap(Problem("0", SQUARE).targets[0], Network(layers), 0, [0, 1], FLOATS)
+    assert gap.examine(np.array([[[0.0, 0], [1, 1]]]), 1e-6)[0][0]
+
+
 def is_proved(formula, box, layers, bound):
     claims = Claims((), (), (), (bound,), (1e-9,), kind="subdivision")
     try:

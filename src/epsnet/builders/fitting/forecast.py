@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 _COUNT, _REACH = 512, 0.05
 _MOST_HALVINGS = 60
-#: Rough nanoseconds that `check` spends on a box, for each unit and each operation. They were measured,
-#: and doubled because the imitation below finds about half of the boxes.
+#: Rough nanoseconds that `check` spends on a box, for each unit and each operation. They were
+#: measured, and doubled because the imitation below finds about half of the boxes.
 _UNIT_WORK, _OPERATION_WORK = 170, 1200
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 
 from epsnet.builders.fitting.forecast import forecast_units
 from epsnet.builders.fitting.model import count_weights
@@ -30,7 +29,7 @@ _WORK = {"normal": 6e9, "high": 2.5e10}
 #: Beside composition, a fit is kept only if it is this cheap to prove, as every load does again.
 _RIVAL_PROOF_WORK = 2e9
 #: The same for an annealed fit, and then the most that `check` may be forecast to take.
-_RIVAL_LIMITS = {"normal": (2.5e9, 2.5e10), "high": (5e9, 5.5e10)}
+_RIVAL_LIMITS = {"normal": (1.5e9, 2.5e10), "high": (3e9, 5.5e10)}
 #: While a deeper network may still be tried, one of each depth grows to at most this many units.
 _HANDOVER = {1: 8, 2: 14}
 #: Up to this many ReLUs, Levenberg–Marquardt is quick, and it alone can make a fit exact.
@@ -55,34 +54,40 @@ def fit_network(
     target = Target(prover.problem, request)
     if request.widths is not None:
         return _fit_widths(prover, target, request.widths, request)
-    most = (
-        min(request.max_units, composed.units - 1) if composed and is_rival else request.max_units
-    )
-    built = None
+    most, built = request.max_units, None
+    if composed and is_rival:
+        most = min(most, composed.units - 1)
     if _is_annealed(target, request) and most > _FEW_UNITS // 2 and request.max_depth != 0:
-        from epsnet.builders.fitting.pruning import Work, find_few_units
-
-        guess = forecast_units(prover.problem, request)
-        work = 1.4 * work_for(request) * min(max(guess, 8) / _MANY_UNITS, 1)
-        limits = Work(work, 2 * work_for(request))
-        if is_rival:
-            limits = Work(work, *_RIVAL_LIMITS[request.effort])
-        built = find_few_units(prover, target, request, composed, most, guess, limits)
-        most = built.network.units - 1 if built else most
-        is_hurried = is_rival and request.effort == "normal"
-        if (built or is_rival) and (most > _FEW_UNITS or is_hurried):
-            if built is None:
-                raise OutOfReachError("Fitting found no smaller network.")
+        built = _anneal(prover, target, request, composed, most, is_rival)
+        most, target.work = built.network.units - 1 if built else most, 0.0
+        is_over = most > _FEW_UNITS or (is_rival and request.effort == "normal")
+        if built and is_over:
             return built
-        target.work = 0.0
-    sizer = _Sizer(
-        prover, Trainer(target, request.activation), request, most, is_rival or bool(built)
-    )
-    if built is None:
-        return sizer.run()
-    with suppress(OutOfReachError):
-        return sizer.run()
-    return built
+        if is_rival and is_over:
+            raise OutOfReachError("Fitting found no smaller network.")
+    trainer = Trainer(target, request.activation)
+    try:
+        return _Sizer(prover, trainer, request, most, is_rival or built is not None).run()
+    except OutOfReachError:
+        if built is None:
+            raise
+        return built
+
+
+def _anneal(
+    prover: Prover,
+    target: Target,
+    request: Request,
+    composed: Network | None,
+    most: int,
+    is_rival: bool,
+) -> Built | None:
+    from epsnet.builders.fitting.pruning import Work, find_few_units
+
+    guess, whole = forecast_units(prover.problem, request), work_for(request)
+    fitting = 1.15 * whole * min(max(guess, 8) / _MANY_UNITS, 1)
+    work = Work(fitting, *_RIVAL_LIMITS[request.effort]) if is_rival else Work(fitting, 2 * whole)
+    return find_few_units(prover, target, request, composed, most, guess, work)
 
 
 def _is_annealed(target: Target, request: Request) -> bool:

@@ -2,6 +2,7 @@
 
 For any slope s in [0, 1], relu(z) - s*z lies between 0 and its value at one of z's ends. So each
 unit is s*z + half, give or take `half`. The network is affine in the inputs and in those doubts.
+The range of a later unit follows the greatest doubts one by one, and adds up the sizes of the rest.
 
 Rounding is bounded as in `models.py`, but once for the whole batch. A unit's `reach` is its sum
 with every number at its greatest size, and no form or bound of that unit is larger.
