@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _COUNT, _REACH = 512, 0.05
 _MOST_HALVINGS = 60
 #: Rough nanoseconds that `check` spends on a box, for each unit and each operation. They were
-#: measured, and doubled because the imitation below finds about half of the boxes.
+#: measured, and doubled because the imitation below finds only a half to two thirds of the boxes.
 _UNIT_WORK, _OPERATION_WORK = 170, 1200
 
 
@@ -60,18 +60,20 @@ def forecast_check(target: Target, model: Model, bound: float, enough: float) ->
     random, total = np.random.default_rng(0), 0.0
     for output in range(len(target.weights)):
         centres, radii = np.zeros((1, len(target.used))), np.ones((1, len(target.used)))
-        weight = 1.0
+        # How many boxes each of these stands for.
+        counts = np.ones(1)
         for _ in range(_MOST_HALVINGS):
-            total += weight * len(centres) * each
+            total += float(counts.sum()) * each
             gaps, spreads, blame = _gaps(target, model, output, centres, radii)
             # A peak above the bound will be mended, and must not count as endless work.
-            still = random.permutation(
-                np.flatnonzero(spreads > np.maximum(bound - gaps, bound / 20))
-            )
-            if not len(still) or total > enough:
+            excess = np.nan_to_num(spreads / np.maximum(bound - gaps, bound / 30), nan=2)
+            if excess.max() <= 1 or total > enough:
                 break
-            kept = still[: _COUNT // 2]
-            weight *= len(still) / len(kept)
+            # The boxes that are furthest from a proof have the most boxes under them.
+            sizes = counts * (excess > 1) * np.minimum(excess, 30) ** (len(target.used) / 2)
+            chances = np.minimum(sizes * (_COUNT / sizes.sum()), 1)
+            kept = np.flatnonzero(random.random(len(chances)) < chances)
+            counts = np.tile(counts[kept] / chances[kept], 2)
             steps = radii[kept] / 2 * np.eye(len(target.used))[blame[kept].argmax(axis=1)]
             centres = np.vstack([centres[kept] - steps, centres[kept] + steps])
             radii = np.tile(radii[kept] - steps, (2, 1))

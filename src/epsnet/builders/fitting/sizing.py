@@ -29,7 +29,7 @@ _WORK = {"normal": 6e9, "high": 2.5e10}
 #: Beside composition, a fit is kept only if it is this cheap to prove, as every load does again.
 _RIVAL_PROOF_WORK = 2e9
 #: The same for an annealed fit, and then the most that `check` may be forecast to take.
-_RIVAL_LIMITS = {"normal": (1.5e9, 2.5e10), "high": (3e9, 5.5e10)}
+_RIVAL_LIMITS = {"normal": (1.5e9, 2.5e10), "high": (3e9, 4.5e10)}
 #: While a deeper network may still be tried, one of each depth grows to at most this many units.
 _HANDOVER = {1: 8, 2: 14}
 #: Up to this many ReLUs, Levenberg–Marquardt is quick, and it alone can make a fit exact.
