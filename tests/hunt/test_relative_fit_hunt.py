@@ -1,4 +1,4 @@
-"""A seeded hunt for a false share of a relative tolerance, in fits and in damaged copies of them."""
+"""A seeded hunt for a false share of a relative tolerance, in fits and in damaged copies."""
 
 from contextlib import suppress
 

@@ -30,7 +30,7 @@ def table_at(target: Target, points: Floats) -> Singles:
     return np.column_stack([points, *target.weighted(points)]).astype(np.float32)
 
 
-def near(target: Target, rows: Singles, most: float, least: float) -> Floats:
+def near(target: Target, rows: Singles | Floats, most: float, least: float) -> Floats:
     """Move the point of each row by a step of any size between these."""
     points = rows[:, : len(target.used)]
     reach = most * (least / most) ** target.random.random((len(rows), 1))

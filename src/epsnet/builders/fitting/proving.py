@@ -63,6 +63,7 @@ def _attempt(
         stated = Claims((), (), (), *figures, SUBDIVISION)
         found, proved = prover.search_relative(network, stated, work_limit)
         is_proved = proved.claims.shares == stated.shares
+    target.work += found.boxes * (2e3 + 150 * network.units)
     return _Attempt(found, Built(network, proved.claims, "fit"), is_proved)
 
 
@@ -75,14 +76,18 @@ def finds_witness(prover: Prover, target: Target, fit: Fit, work_limit: float) -
     """Let the prover look briefly for an error above the tolerance, and keep it as a witness."""
     network, aims = target.network(fit.model), target.aim * target.unit
     found = _attempt(prover, target, network, aims, work_limit).found
-    target.work += work_limit * min(found.boxes / 2e4, 1)
     if found.ending == "exceeded":
         target.add_witnesses(found.witnesses)
     return found.ending == "exceeded"
 
 
-def prove_within(prover: Prover, mender: Mender, fit: Fit, work_limit: float) -> Built | None:
-    """Prove the tolerances, for this fit or one repaired from it."""
+def prove_within(
+    prover: Prover, mender: Mender, fit: Fit, work_limit: float, until: float = np.inf
+) -> Built | None:
+    """Prove the tolerances, for this fit or one repaired from it.
+
+    No further repair is begun once the target's work has passed `until`.
+    """
     target = mender.target
     tolerances, is_relative = target.aim * target.unit, target.allowances is not None
     for _ in range(_ROUNDS):
@@ -99,7 +104,7 @@ def prove_within(prover: Prover, mender: Mender, fit: Fit, work_limit: float) ->
                 closer = _attempt(prover, target, network, close, _QUICK_WORK)
                 built = closer.built if closer.is_proved else built
             return built
-        if found.ending != "exceeded":
+        if found.ending != "exceeded" or target.work > until:
             return None
         target.add_witnesses(found.witnesses)
         fit = mender.mend(fit, target.aim / MARGIN)

@@ -71,9 +71,10 @@ def find_few_units(
     if pruner.most and units < 1.25 * min(most, _MOST_UNITS):
         pruner.descend(start, units)
     fits = pruner.enough[::-1]
-    # If the smallest have errors that no sample shows, the one with the most room may not.
-    for fit in fits[:2] + sorted(fits[2:], key=lambda fit: fit.total)[:1]:
-        if built := prove_within(prover, pruner.annealer, fit, work.proving):
+    # If the smallest has errors that no sample shows, the one with the most room may not.
+    for fit in fits[:1] + sorted(fits[1:], key=lambda fit: fit.total)[:1]:
+        until = target.work + work.proving
+        if built := prove_within(prover, pruner.annealer, fit, work.proving, until):
             return built
     return None
 

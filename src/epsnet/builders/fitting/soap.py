@@ -36,7 +36,8 @@ class _Layer(NamedTuple):
     def fresh(cls, weights: Floats) -> _Layer:
         left, right = (np.eye(size, dtype=np.float32) for size in weights.shape)
         zeros = np.zeros(weights.shape, np.float32)
-        return cls(zeros + weights, zeros, zeros + 0.01, left, right, right, 0 * left, 0 * right)
+        start = weights.astype(np.float32)
+        return cls(start, zeros, zeros + 0.01, left, right, right, 0 * left, 0 * right)
 
     def turn(self, old: _Layer) -> None:
         """Find new bases, and carry the running means over from those of `old`."""
@@ -75,7 +76,7 @@ class Soap:
         most, count = _padded(max(self.sizes)), len(layers)
         matrices = [_aligned(count, most * most) for _ in _Layer._fields]
         scratch = _aligned(count + 1, most * BATCH), _aligned(4, most * max(most, BATCH))
-        self._state, self._layers = State(*matrices, *scratch), []
+        self._state, self._layers = State._make([*matrices, *scratch]), []
         self._state.squares[:] = 1
         for k, old in enumerate(layers):
             reads, units = old.weights.shape
