@@ -18,8 +18,8 @@ from epsnet.formula import algebra
 from epsnet.formula.algebra import add, call, multiply
 from epsnet.formula.expression import ONE, PI, ZERO, Expr, Rational, fold, walk
 
-#: A unit of work is one product of two terms with short coefficients.
-_MOST_WORK, _MOST_KINKS = 200_000, 3
+#: A unit of work is one product of two short terms. The limit is for all of one comparison.
+_MOST_WORK, _MOST_KINKS = 300_000, 3
 _HALF = Fraction(1, 2)
 _WHOLE, _EXP, _TURN = range(3)
 
@@ -70,6 +70,23 @@ class _TooLongError(Exception):
     pass
 
 
+class _Budget:
+    def __init__(self) -> None:
+        self._left = _MOST_WORK
+
+    def spend(self, a: _Polynomial, b: _Polynomial) -> None:
+        """Pay for a product, before it is made."""
+        bits = max(map(_length, (*a.items(), *b.items())), default=0)
+        self._left -= max(len(a), 1) * max(len(b), 1) * (1 + bits // 500) ** 2
+        if self._left < 0:
+            raise _TooLongError
+
+
+def _length(term: tuple[_Monomial, Rational]) -> int:
+    numbers = [term[1], *(power for _, power in term[0])]
+    return sum(32 + q.numerator.bit_length() + q.denominator.bit_length() for q in numbers)
+
+
 def _term(share: Rational, *powers: tuple[tuple[int, Expr], Rational]) -> _Polynomial:
     total: dict[tuple[int, Expr], Rational] = {}
     for symbol, power in powers:
@@ -96,8 +113,8 @@ def _summands(u: Expr) -> list[tuple[Expr, Rational]]:
 class _Reader:
     """Reads nodes as quotients. The sums in `whole` stay symbols, which saves work."""
 
-    def __init__(self, whole: set[Expr]) -> None:
-        self._whole, self._work = whole, 0
+    def __init__(self, whole: set[Expr], budget: _Budget) -> None:
+        self._whole, self._budget = whole, budget
         self._read: dict[Expr, _Quotient] = {}
 
     def __call__(self, expr: Expr) -> _Quotient:
@@ -109,13 +126,7 @@ class _Reader:
         result = _term(1)
         for factor, count in factors:
             for _ in range(count):
-                shares = (*result.values(), *factor.values())
-                bits = max(
-                    (abs(q.numerator * q.denominator).bit_length() for q in shares), default=0
-                )
-                self._work += 1 + len(result) * len(factor) * (1 + bits // 500) ** 2
-                if self._work > _MOST_WORK:
-                    raise _TooLongError
+                self._budget.spend(result, factor)
                 pairs = ((a, p, b, q) for a, p in result.items() for b, q in factor.items())
                 result = _total(_term(p * q, *a, *b) for a, p, b, q in pairs)
         return result
@@ -153,6 +164,7 @@ class _Reader:
             else:
                 part = self(base)
             if power < 0:
+                self._budget.spend(part.above, {})
                 flipped = Counter([frozenset(part.above.items())])
                 part = _Quotient(self._product(_factors(part.below)), flipped)
             above.append((part.above, abs(int(power))))
@@ -172,17 +184,12 @@ def _factors(
     return [(dict(factor), count) for factor, count in below.items()]
 
 
-def _is_zero(difference: Expr, whole: set[Expr]) -> bool:
+def _is_zero(difference: Expr, whole: set[Expr], budget: _Budget) -> bool:
     """Logarithms cancel only inside an exponential, which is 1 at 0 alone."""
     logs = [share for term, share in _summands(difference) if term.op == "log"]
     scale = math.lcm(*(share.denominator for share in logs))
-    for form in [difference, *([add([(_exp(difference, scale), 1)], -1)] if logs else [])]:
-        try:
-            if not _Reader(whole)(form).above:
-                return True
-        except (_TooLongError, RecursionError):
-            pass
-    return False
+    forms = [difference, *([add([(_exp(difference, scale), 1)], -1)] if logs else [])]
+    return any(not _Reader(whole, budget)(form).above for form in forms)
 
 
 def _gap(kink: Expr) -> Expr:
@@ -200,7 +207,7 @@ def _on_side(pair: Sequence[Expr], kinks: Sequence[Expr], side: int) -> list[Exp
     return algebra.normalise(pair, branches)
 
 
-def are_equal(a: Expr, b: Expr, kinks_left: int = _MOST_KINKS) -> bool:
+def _are_equal(a: Expr, b: Expr, kinks_left: int, budget: _Budget) -> bool:
     a, b = unfolded(a), unfolded(b)
     difference, shared = add([(a, 1), (b, -1)]), set(walk([a])) & set(walk([b]))
     if difference is ZERO:
@@ -208,15 +215,27 @@ def are_equal(a: Expr, b: Expr, kinks_left: int = _MOST_KINKS) -> bool:
     kinks = [x for x in walk([a, b]) if x.op in ("abs", "max") and x not in shared]
     if kinks and kinks_left:
         sides = (_on_side([a, b], kinks, side) for side in (1, -1))
-        if all(are_equal(left, right, kinks_left - 1) for left, right in sides):
+        if all(_are_equal(left, right, kinks_left - 1, budget) for left, right in sides):
             return True
     sums = {expr for expr in shared if expr.op == "sum"}
-    return _is_zero(difference, sums) or (bool(sums) and _is_zero(difference, set()))
+    return _is_zero(difference, sums, budget) or (
+        bool(sums) and _is_zero(difference, set(), budget)
+    )
+
+
+def are_equal(a: Expr, b: Expr) -> bool:
+    try:
+        return _are_equal(a, b, _MOST_KINKS, _Budget())
+    except (_TooLongError, RecursionError):
+        return False
 
 
 def respell(formulas: Sequence[Expr], old: Expr, new: Expr) -> list[Expr]:
     """Replace one node throughout. If `new` is defined wherever the formulas are, none changes."""
     old_form, new_form = algebra.normalise([old, new])
+    # A constant may be an exponent. If it came to vary, a base of 0 would pass as positive.
+    if new_form.variables and not old.variables:
+        raise ProofError("A respelling puts a variable in the place of a constant.")
     if not are_equal(old_form, new_form):
         raise ProofError("The two sides of a respelling are not shown to be equal.")
     return algebra.normalise(formulas, {old: new_form})
