@@ -223,9 +223,10 @@ def flows(layout: Layout, claims: Claims) -> Iterator[Flow]:
     cases = np.empty((len(claims.splits) + 1, *limits.shape))
     cases[0] = limits
     for new, (case, wire, point) in enumerate(claims.splits, 1):
-        known = 0 <= case < new and 0 <= wire < len(limits) and np.isfinite(point)
-        if not (known and cases[case, wire, 0] <= point <= cases[case, wire, 1]):
-            raise ProofError(f"Split {new} does not lie in its case.")
+        if not (0 <= case < new and 0 <= wire < len(limits) and np.isfinite(point)):
+            raise ProofError(f"Split {new} names no case, no wire or no finite point.")
+        # A wire's `within` may leave a point outside its case. The two parts still cover that.
+        point = min(max(point, cases[case, wire, 0]), cases[case, wire, 1])
         cases[new] = cases[case]
         cases[case, wire, 1] = cases[new, wire, 0] = point
     meant = [i for i, wire in enumerate(claims.wires, circuit.inputs) if wire.meaning is not None]
