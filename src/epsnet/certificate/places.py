@@ -17,7 +17,7 @@ _MOST_SEAMS = 15
 def find_sums(wires: Sequence[Wire], inputs: int) -> dict[int, range]:
     """Return the numbers of each sum's parts, by its own number, or raise ProofError.
 
-    A sum comes right after its parts and has their place. Its step adds them, and no other reads one.
+    A sum comes right after its parts and has their place. Only its step reads them, and adds them.
     """
     sums, first, hidden = {}, inputs, 0
     for number, wire in enumerate(wires, inputs):

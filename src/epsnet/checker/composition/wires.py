@@ -36,7 +36,7 @@ def check_composition(problem: Problem, network: Network, claims: Claims) -> Non
 def read_steps(
     problem: Problem, network: Network, claims: Claims
 ) -> tuple[Steps, list[Interval], list[Expr], list[int]]:
-    """Prove that the network is the wires. Return them, their ranges and meanings, and the outputs."""
+    """Prove that the network is the wires. Return them, their ranges, meanings and outputs."""
     inputs, last = len(problem.box), len(network.layers) - 1
     sums = find_sums(claims.wires, inputs)
     places = [(-1, i) for i in range(inputs)] + [(wire.layer, wire.unit) for wire in claims.wires]

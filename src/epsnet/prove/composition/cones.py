@@ -26,7 +26,7 @@ Flags = NDArray[np.bool_]
 def cut_cone(
     network: Sequence[Layer], sources: Sequence[Place], end: Place
 ) -> tuple[list[Layer], dict[int, Ints]]:
-    """Return all that one unit depends on, with an input for each source, and its units by layer."""
+    """Return all that a unit depends on, with an input for each source, and its units by layer."""
     start, columns = sources[0][0], [unit for _, unit in sources]
     if start >= end[0]:
         raise ProofError("A block comes before its argument.")
