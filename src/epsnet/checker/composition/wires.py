@@ -74,7 +74,8 @@ def read_steps(
                 units.discard(places[number])
             for i, each in own.items():
                 if each.edges:
-                    confine(*variables_of(each.step), "Its argument", each.edges[1], each.edges[-2])
+                    (source,) = variables_of(each.step)
+                    confine(source, "Its argument", each.edges[1], each.edges[-2])
                 if len(each.within) not in (0, 2):
                     raise ProofError("Its range is malformed.")
                 if each.within:
