@@ -13,6 +13,7 @@ from .api.load import load as load
 from .api.lower_bound import LowerBound as LowerBound
 from .api.lower_bound import lower_bound as lower_bound
 from .api.regressor import Regressor as Regressor
+from .api.repair import repair as repair
 from .api.results.approximation import Approximation as Approximation
 from .api.results.certification import Certification as Certification
 from .api.results.exported import Exported as Exported

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import logging
 import math
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from epsnet.api.arguments.requests import read_request
@@ -69,7 +71,8 @@ def approximate(  # type: ignore[misc]
 
     Args:
         target: A formula string, a SymPy expression, a Python function written with NumPy
-            operations, or a list of these with one per output.
+            operations, or a list of these with one per output. It may also be a network, in any
+            form that `certify` takes, and the result is then a smaller one.
         box: Each variable's range, as in `{"x": (0, 1)}`. The keys' order is the inputs' order.
         tol: The most that bound + rounding may be: one number, or one per output. It may be
             left out with `rtol`, and is then 0, or with `widths`, and is then what is reached.
@@ -117,6 +120,14 @@ def approximate(  # type: ignore[misc]
     untraced = None
     if method == "sample" and not _is_text(target):
         choices["method"] = None
+    elif (source := _lone_network(target)) is not None:
+        try:
+            if lipschitz is None or not callable(source):
+                return _imitate(source, box, tol, given, choices)
+        except (InputError, OutOfReachError) as error:
+            if not callable(source):
+                raise
+            untraced = f"The model was not proved as a network: {error}"
     else:
         try:
             problem = Problem(target, box, given=given, straight_only=given is None)
@@ -141,6 +152,43 @@ def approximate(  # type: ignore[misc]
     from epsnet.api.sampling import approximate_by_sampling
 
     return approximate_by_sampling(target, box, tol, lipschitz, max_samples, untraced, choices)
+
+
+def _lone_network(target: Any) -> Any:
+    if isinstance(target, list | tuple) and len(target) == 1:
+        (target,) = target
+    if isinstance(target, str):
+        # The readers of networks are slow to load, and a formula never ends like a file's name.
+        return (
+            target if re.search(r"\.(onnx|pth?|ckpt|pkl|pickle|joblib)\s*$", target, re.I) else None
+        )
+    from epsnet.importers.reading import is_network
+
+    return target if is_network(target) else None
+
+
+def _imitate(
+    source: Any, box: Mapping[str, Any], tol: Any, given: Any, choices: dict[str, Any]
+) -> Approximation:
+    """Prune a network from its own weights if it is of the kind asked for, or else fit another."""
+    from epsnet.api.arguments.network_target import own_activation, write_out
+
+    theirs, formulas, gaps = write_out(source, box)
+    problem = Problem(formulas, box, given=given)
+    request = read_request(problem, tol, **choices)
+    left = np.where(gaps > 0, np.nextafter(request.tolerances - gaps, 0), request.tolerances)
+    if not (gaps <= np.array(request.tolerances) / 2).all():
+        raise InputError(
+            f"Rounding the network's derived coefficients moves it by up to {gaps.max():.2g}. "
+            "Give a tol well above that."
+        )
+    own = replace(request, tolerances=tuple(left.tolist()))
+    if not (own.method or own.widths or own.shape or own.slope_tols):
+        is_alike = own_activation(theirs) == own.activation
+        own = replace(own, start=theirs) if is_alike else replace(own, method="fit")
+    result = fulfil(problem, own)
+    is_stated = math.inf not in request.tolerances
+    return replace(result, _tolerances=request.tolerances) if is_stated else result
 
 
 def _prove_or_explain(

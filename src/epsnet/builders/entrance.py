@@ -14,7 +14,7 @@ from epsnet.prove.prover import Prover
 
 def build(prover: Prover, request: Request) -> Built:
     """Return a network that is proved to meet the request, or raise with the reason."""
-    if request.shape is None and not request.slope_tols:
+    if request.shape is None and not request.slope_tols and request.start is None:
         return planner.build(prover, request)
     try:
         with np.errstate(all="ignore"):
@@ -28,6 +28,10 @@ def build(prover: Prover, request: Request) -> Built:
 
 
 def _with_demands(prover: Prover, request: Request) -> Built:
+    if request.start is not None:
+        from epsnet.builders.fitting.given import repair, shrink
+
+        return (repair if request.widths else shrink)(prover, request, request.start)
     from epsnet.builders.shaped.search import build_shaped
     from epsnet.builders.shaped.several import build_in_several, composer
     from epsnet.builders.slopes.search import Maker, follow

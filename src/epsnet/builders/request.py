@@ -38,6 +38,8 @@ class Request:
     is_reduced: bool = False
     #: Compose blocks of the formula's own functions: no folds, no clamps and no fitted networks.
     plain_blocks: bool = False
+    #: Weights to train on from. With `widths` they are repaired, and otherwise pruned.
+    start: Network | None = None
 
     @property
     def most_pieces(self) -> int:

@@ -17,6 +17,7 @@ from epsnet.cli.commands.check import check
 from epsnet.cli.commands.export import export
 from epsnet.cli.commands.fit import fit
 from epsnet.cli.commands.inspect import inspect
+from epsnet.cli.commands.repair import repair
 from epsnet.cli.commands.report import report
 from epsnet.cli.commands.study import study
 from epsnet.cli.commands.tradeoff import tradeoff
@@ -32,6 +33,7 @@ app.command(cls=FormulaCommand)(approx)
 app.command(cls=FormulaCommand)(tradeoff)
 app.command(cls=FormulaCommand)(bound)
 app.command(cls=FormulaCommand)(certify)
+app.command(cls=FormulaCommand)(repair)
 app.command()(check)
 app.command()(batch)
 app.command(cls=FormulaCommand)(inspect)

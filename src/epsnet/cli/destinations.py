@@ -53,3 +53,21 @@ def draw_report(
 
 def report_notes(page: str | None) -> list[str]:
     return [] if page is None else [f"Wrote the report to {page}."]
+
+
+def file_notes(path: str | None, plot: str | None) -> list[str]:
+    from epsnet.exporters.onnx.saving import bounds_path
+
+    drawn = [] if plot is None else [f"Drew {plot}."]
+    if path is None:
+        return [*drawn, "Add -o FILE to save the network."]
+    return [*drawn, f"Saved {path}, and its input bounds in {bounds_path(path)}."]
+
+
+def refuse_overwriting(path: str | None, sources: Sequence[str]) -> None:
+    """`sources` are words that may name the files which the command reads."""
+    is_there = path is not None and os.path.exists(path)
+    if path and is_there and any(os.path.exists(x) and os.path.samefile(x, path) for x in sources):
+        raise InputError(
+            f"-o names {path}, which is the network that is read. Choose another name."
+        )

@@ -53,3 +53,15 @@ Seed = Annotated[int, typer.Option(metavar="N", help="The same input and seed gi
 Report = Annotated[
     str | None, typer.Option(metavar="PAGE", help="Write a self-contained report to an .html file.")
 ]
+Tols = Annotated[
+    list[float] | None,
+    typer.Option(metavar="T", help="The largest error allowed: one, or one per formula."),
+]
+Rtols = Annotated[
+    list[float] | None,
+    typer.Option(metavar="R", help="Allow an error of tol + rtol*|f|: one, or one per formula."),
+]
+SavedAs = Annotated[
+    str | None,
+    typer.Option("-o", "--output", metavar="FILE", help="Save the network and its proof as ONNX."),
+]

@@ -124,6 +124,8 @@ class Certification(Reportable):
             rows.append(("gap", f"{format_bound(100 * self.gap, 2)}%"))
         rows.append(("method", self._effort))
         lines = aligned(rows)
+        if self.status == "refuted" and self.outputs[0].formula:
+            lines.append("If it is a chain of dense layers, `repair` can train it on toward tol.")
         return "\n".join([f"{self.status.capitalize()}: {self.reason}", *lines])
 
     def _repr_html_(self) -> str:

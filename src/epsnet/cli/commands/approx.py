@@ -8,7 +8,14 @@ import typer
 
 import epsnet
 from epsnet.cli import output, work
-from epsnet.cli.destinations import check_outputs, check_report, draw_report, report_notes
+from epsnet.cli.destinations import (
+    check_outputs,
+    check_report,
+    draw_report,
+    file_notes,
+    refuse_overwriting,
+    report_notes,
+)
 from epsnet.cli.options import (
     Activation,
     Dtype,
@@ -20,7 +27,10 @@ from epsnet.cli.options import (
     Method,
     On,
     Report,
+    Rtols,
+    SavedAs,
     Seed,
+    Tols,
 )
 from epsnet.cli.ranges import read_ranges
 from epsnet.cli.results import approximation_json
@@ -35,16 +45,8 @@ def approx(
     context: typer.Context,
     formulas: Formulas,
     on: On,
-    tol: Annotated[
-        list[float] | None,
-        typer.Option(metavar="T", help="The largest error allowed: one, or one per formula."),
-    ] = None,
-    rtol: Annotated[
-        list[float] | None,
-        typer.Option(
-            metavar="R", help="Allow an error of tol + rtol*|f|: one, or one per formula."
-        ),
-    ] = None,
+    tol: Tols = None,
+    rtol: Rtols = None,
     slope_tol: Annotated[
         list[str] | None,
         typer.Option(
@@ -53,12 +55,7 @@ def approx(
         ),
     ] = None,
     given: Given = None,
-    path: Annotated[
-        str | None,
-        typer.Option(
-            "-o", "--output", metavar="FILE", help="Save the network and its proof as ONNX."
-        ),
-    ] = None,
+    path: SavedAs = None,
     max_depth: Annotated[
         int | None, typer.Option(metavar="N", help="The most layers with an activation.")
     ] = None,
@@ -94,6 +91,8 @@ def approx(
 ) -> None:
     """Build a network with a proved worst error.
 
+    In place of the formulas, name an .onnx file to get a smaller network that is close to it.
+
     \b
     Example:
       epsnet approx "x*sin(y)" --on x=1:4 --on y=0:pi --tol 1e-3 -o f.onnx
@@ -105,6 +104,7 @@ def approx(
     def job() -> tuple[Approximation, dict[str, Any], dict[str, bytes]]:
         check_outputs(path, plot)
         check_report(report, path, plot)
+        refuse_overwriting(path, formulas)
         result = epsnet.approximate(
             formulas,
             box,
@@ -137,7 +137,7 @@ def approx(
         if as_json:
             output.show_json(described | {"file": path, "plot": plot, "report": report})
         else:
-            output.show("\n".join([str(result), *report_notes(report), *_file_notes(path, plot)]))
+            output.show("\n".join([str(result), *report_notes(report), *file_notes(path, plot)]))
 
 
 def _listed(text: str) -> list[str]:
@@ -184,12 +184,3 @@ def _picture(result: Approximation, plot: str) -> bytes:
     from epsnet.report.rendering import picture_bytes
 
     return picture_bytes(result.plot(), plot)
-
-
-def _file_notes(path: str | None, plot: str | None) -> list[str]:
-    from epsnet.exporters.onnx.saving import bounds_path
-
-    drawn = [] if plot is None else [f"Drew {plot}."]
-    if path is None:
-        return [*drawn, "Add -o FILE to save the network."]
-    return [*drawn, f"Saved {path}, and its input bounds in {bounds_path(path)}."]
