@@ -33,7 +33,7 @@ class Contest(NamedTuple):
 
 
 CONTESTS = (
-    Contest("relu, tol", "relu", None, 10),
+    Contest("relu, tol", "relu", None, 20),
     Contest("relu, widths", "relu", WIDTHS, None),
     Contest("tanh, widths", "tanh", WIDTHS, 300),
 )

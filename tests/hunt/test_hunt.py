@@ -15,6 +15,7 @@ import pytest
 from exact_errors import output_balls, within_bounds, worst_points
 from random_jobs import random_job
 from random_networks import random_network
+from respelling import random_pair
 
 import epsnet
 from epsnet import Layer, Network
@@ -51,8 +52,18 @@ def fitted(seed):
     return *small_job(seed, 2)[:2], {"widths": [5], "tol": None}
 
 
+def respelt(seed):
+    pair = random_pair(seed)
+    return [pair.formulas[1]], {x: f"{lo}:{hi}" for x, (lo, hi) in pair.box.items()}, {}
+
+
+def folded(seed):
+    formulas, box, _ = small_job(seed, 2)
+    return [f"sin({10 ** (1 + seed % 3)}*x + 1) + {formulas[0]}"], box, {}
+
+
 #: Each kind of job, and how many there are.
-KINDS = {plain: 32, smooth: 3, relative: 4, shaped: 4, fitted: 2}
+KINDS = {plain: 32, smooth: 3, relative: 4, shaped: 4, fitted: 2, respelt: 5, folded: 3}
 
 
 def assert_true(problem, network, bounds, rng):

@@ -175,6 +175,7 @@ def _imitate(
 
     theirs, formulas, gaps = write_out(source, box)
     problem = Problem(formulas, box, given=given)
+    problem.sampler = theirs.run
     request = read_request(problem, tol, **choices)
     left = np.where(gaps > 0, np.nextafter(request.tolerances - gaps, 0), request.tolerances)
     if not (gaps <= np.array(request.tolerances) / 2).all():

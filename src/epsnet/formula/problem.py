@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,6 +33,8 @@ class Problem:
     given: tuple[str, ...] = ()
     #: Their inequalities, each as a formula that is at least 0 there, and whether it is above 0.
     limits: tuple[tuple[Expr, bool], ...] = ()
+    #: A quicker way to sample the same values, for builders and plots. No proof calls it.
+    sampler: Callable[[Floats], Floats] | None = None
 
     def __init__(
         self,
@@ -85,6 +87,7 @@ class Problem:
         """Return other formulas on the whole box. They keep these texts, for messages."""
         other = copy.copy(self)
         other.written, other.given, other.limits = list(written), (), ()
+        other.sampler = None
         other.targets = algebra.normalise(written, dict(self.box.fixed))
         return other
 
@@ -92,6 +95,8 @@ class Problem:
         """Evaluate in floating point: shape (n, inputs) gives (n, outputs)."""
         from epsnet.formula.evaluate import sample  # `check` must not load the kernels.
 
+        if self.sampler is not None:
+            return self.sampler(points)
         return np.stack(sample(self.targets, points.T), axis=1)
 
 

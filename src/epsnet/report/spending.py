@@ -12,7 +12,7 @@ import numpy as np
 from epsnet.certificate.claims import Claims
 from epsnet.certificate.places import find_sums
 from epsnet.formula import algebra
-from epsnet.formula.expression import Expr, copy, fold, node, variable, variables_of
+from epsnet.formula.expression import Expr, copy, fold, node, variable, variables_of, walk
 from epsnet.formula.printer import describe
 from epsnet.network.network import Network
 from epsnet.prove.composition.cones import cut_cone, dependence
@@ -102,6 +102,10 @@ def main_uses(
     """The blocks with the most units, then the other blocks, the folds, and what only passes values."""
     working = [block for block in spending.blocks.values() if not block.is_pass_through]
     kinks = [x for x in working if fold([x.meaning], _with_folds_named)[0].op == "fold"]
+    inside = set(walk(block.meaning for block in kinks))
+    kinks += [
+        x for x in working if x.meaning.op == "abs" and x.meaning in inside and x not in kinks
+    ]
     ranked = sorted((x for x in working if x not in kinks), key=lambda block: -block.units)
     count += len(ranked) == count + 1
     uses = [(block.units, label(block.meaning, names, widest)) for block in ranked[:count]]

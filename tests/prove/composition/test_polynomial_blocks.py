@@ -11,8 +11,8 @@ from exact_errors import exact_outputs
 import epsnet
 from epsnet import Layer, Network
 from epsnet.builders.blocks.deep.chain import Chain
-from epsnet.builders.blocks.grid import Profile
 from epsnet.builders.blocks.deep.polynomial import fit_series
+from epsnet.builders.blocks.grid import Profile
 from epsnet.checker.arithmetic.rows import Row, number_format
 from epsnet.checker.claims import check_claims
 from epsnet.checker.composition.squares import as_polynomial

@@ -89,7 +89,9 @@ class _Assembly:
     ) -> int:
         """A block with an `offset` is a part of a sum."""
         block, step = self.blocks[number], self._renumbered(self.plan.slots[number].step)
-        if offset is not None:
+        if offset is not None and scale.op == "const":
+            step = node("sum", [step], [offset, scale.data[0]])
+        elif offset is not None:
             step = node("sum", [node("product", [scale, step], [1, 1])], [offset, 1])
         return self._add(
             unit,
