@@ -43,7 +43,7 @@ def test_blocks_of_one_wire_share_their_knots(tol, depth, tmp_path):
 
 def test_every_unit_is_accounted_for_in_the_summary():
     box = {"x": (1, 4), "y": (0, 3), "z": (1, 2)}
-    result = epsnet.approximate("x*sin(y) + log(z) + cos(40*z)", box, 0.02, method="deep")
+    result = epsnet.approximate("x*sin(y) + log(z) + cos(400*z)", box, 0.02, method="deep")
     spending = find_spending(result.network, result._record.certificate)
     assert (
         spending.carriers + sum(x.units for x in spending.blocks.values()) == result.network.units

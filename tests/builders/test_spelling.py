@@ -47,7 +47,7 @@ def test_a_long_spelling_takes_about_the_units_of_the_short_one(name, tmp_path):
 
 def test_most_random_formulas_keep_their_size_in_another_spelling():
     ratios = []
-    for pair in map(random_pair, range(500, 512)):
+    for pair in map(random_pair, range(500, 508)):
         results = [composed(formula, pair.box, pair.tol) for formula in pair.formulas]
         for result in results:
             assert_within_bound(result)

@@ -13,7 +13,7 @@ from epsnet.builders.request import Request
 from epsnet.builders.samples import Samples
 from epsnet.enclose.interval import ENTIRE, Floats
 from epsnet.formula.evaluate import compile_tape
-from epsnet.formula.expression import Expr
+from epsnet.formula.expression import Expr, variables_of
 from epsnet.prove.composition.propagate import (
     Circuit,
     Flow,
@@ -78,6 +78,12 @@ class Budget:
         for number, source in self._sources.items():
             if not blocks[number].exact and source in self._readers:
                 self._readers[source].append(blocks[number])
+        #: The wires that no block with an error comes before.
+        self._exact = set(range(plan.inputs))
+        for number, slot in enumerate(plan.slots[plan.inputs :], plan.inputs):
+            is_exact = number not in blocks or blocks[number].exact
+            if is_exact and self._exact.issuperset(variables_of(slot.step)):
+                self._exact.add(number)
         roundoff = Format.of(request.dtype).roundoff
         self._links, self._biases = [], []
         for slot in plan.slots[plan.inputs :]:
@@ -289,7 +295,8 @@ class Budget:
             if not 1.05 * drift[source] <= block.margin:
                 # Shared units round more than the forecast says.
                 noise = 1e-12 if source < self.plan.inputs else 1e-10
-                room = 1.3 if block.steep.any() else 2
+                # After exact blocks the drift is the prover's own noise, which is only guessed.
+                room = 16 if source in self._exact else 1.3 if block.steep.any() else 2
                 margin = room * drift[source] + noise * np.abs(block.edges).max()
                 block.margin, enough = min(margin, 1e6 * np.ptp(block.edges)), False
         return enough

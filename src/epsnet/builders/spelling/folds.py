@@ -82,14 +82,15 @@ def periodic_folds(targets: list[Expr], cuts: tuple[Expr, ...], samples: Samples
     """Yield a move for each wave, which takes along those that have its symmetries."""
     waves = [x for x in walk(targets) if x.op in ("sin", "cos") and x.variables]
     waves = [wave for wave in waves if wire_of(wave.args[0], cuts) not in cuts]
-    seen: set[frozenset[Expr]] = set()
+    groups: dict[frozenset[Expr], tuple[dict[Expr, tuple[int, int]], Expr]] = {}
     for wave in waves:
         for divisor in (1, 2, 3) if np.ptp(samples(wave.args[0])) > 1.3 * np.pi else ():
             base = algebra.add([(_phase(wave), Fraction(1, divisor))])
             alike = {other: found for other in waves if (found := _harmonic(other, base))}
-            if math.gcd(*(m for m, _ in alike.values())) == 1 and frozenset(alike) not in seen:
-                seen.add(frozenset(alike))
-                yield _folded(alike, base, samples)
+            if math.gcd(*(m for m, _ in alike.values())) == 1:
+                groups.setdefault(frozenset(alike), (alike, base))
+    for group in sorted(groups, key=len, reverse=True):
+        yield _folded(*groups[group], samples)
 
 
 def _even_parts(expr: Expr) -> list[Expr]:

@@ -13,6 +13,7 @@ from epsnet.builders.plan.structure import wire_of
 from epsnet.builders.samples import Samples
 from epsnet.builders.spelling import rational, ridges, waves
 from epsnet.builders.spelling.folds import Move, even_folds, periodic_folds
+from epsnet.certificate.identities import are_equal
 from epsnet.formula import algebra
 from epsnet.formula.expansion import expand, monomials
 from epsnet.formula.expression import Expr, walk
@@ -106,7 +107,8 @@ def _reuses(targets: list[Expr], samples: Samples) -> Iterator[Move]:
             for new in group:
                 if not algebra.ratio(old, new) and old not in walk([new]):
                     scale = Fraction(samples(old)[0] / samples(new)[0]).limit_denominator(1000)
-                    yield Move([(old, algebra.add([(new, scale)]))])
+                    if are_equal(old, scaled := algebra.add([(new, scale)])):
+                        yield Move([(old, scaled)])
 
 
 class Moves:
