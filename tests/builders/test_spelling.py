@@ -23,7 +23,7 @@ PAIRS = {
     "hyperbolic": ("sinh(x)*cosh(y) + cosh(x)*sinh(y)", "sinh(x + y)", SQUARE, 3e-3),
     "ridge": ("x^4 - 8*x^3*y + 24*x^2*y^2 - 32*x*y^3 + 16*y^4", "(x - 2*y)^4", SQUARE, 0.1),
     "ridge and an axis": ("x^3 + 3*x^2*y + 3*x*y^2", "(x + y)^3 - y^3", SQUARE, 0.01),
-    "under a root": ("sqrt(x^2 + 2*x*y + y^2 + 2*x + 2*y + 3)", "sqrt((x + y + 1)^2 + 2)", SQUARE, 1e-3),
+    "root": ("sqrt(x^2 + 2*x*y + y^2 + 2*x + 2*y + 3)", "sqrt((x + y + 1)^2 + 2)", SQUARE, 1e-3),
     "factors": ("a*c + a*d + b*c + b*d", "(a + b)*(c + d)", POSITIVE, 0.1),
     "mean": ("(a*c + b*d)/(a + b)", "d + (c - d)/(1 + b/a)", POSITIVE, 0.02),
     "fractions": ("(a + b + c + d)/((a + b)*(c + d))", "1/(a + b) + 1/(c + d)", POSITIVE, 1e-3),

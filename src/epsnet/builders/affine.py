@@ -22,7 +22,7 @@ _ROOM = 0.998
 
 
 def _flattest(basis: Floats, values: Floats, allowed: Floats) -> tuple[Floats, float] | None:
-    """Return coefficients whose errors are all allowed, and the largest share, by Lawson's method."""
+    """Return coefficients with allowed errors, and the largest share (Lawson's method)."""
     weights = np.full(len(values), 1 / len(values))
     basis, values = basis / allowed[:, None], values / allowed
     best = None

@@ -97,9 +97,9 @@ class _Planner:
         options = self._find_plans()
         first = options[0][0]
         # A lone block finds its own straight line.
-        if request.method is None and len(first.plan.blocks) > 1 and not request.plain_blocks:
-            if affine := affine_network(self.prover, self.samples, request):
-                return affine
+        is_free = request.method is None and not request.plain_blocks and len(first.plan.blocks) > 1
+        if is_free and (affine := affine_network(self.prover, self.samples, request)):
+            return affine
         if request.max_depth is not None and first.plan.depth > request.max_depth:
             return self._shallower_than(first)
         try:

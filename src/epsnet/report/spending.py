@@ -99,7 +99,7 @@ def label(meaning: Expr, names: Sequence[str], widest: int) -> str:
 def main_uses(
     spending: Spending, names: Sequence[str], count: int, widest: int
 ) -> list[tuple[int, str]]:
-    """The blocks with the most units, then the other blocks, the folds, and what only passes values."""
+    """The blocks with the most units, then the others, the folds, and what passes values on."""
     working = [block for block in spending.blocks.values() if not block.is_pass_through]
     kinks = [x for x in working if fold([x.meaning], _with_folds_named)[0].op == "fold"]
     inside = set(walk(block.meaning for block in kinks))

@@ -51,7 +51,7 @@ def _cover(needs: list[tuple[Argument, int]]) -> list[Argument]:
 
 
 class _Layers:
-    """Keeps plain intervals of the newest layer, since by those a shared unit is proved to be on."""
+    """Keeps plain intervals of the newest layer, by which a shared unit is proved to be on."""
 
     def __init__(self, spans: Floats) -> None:
         self.layers: list[Layer] = []

@@ -26,10 +26,10 @@ _DEAR_ARCS = 10_000
 
 
 def _telling_points(grid: Grid, padded: Floats) -> Floats:
-    """Add what shows the slopes that a proof will find: beside each edge, and in the outer cells."""
+    """Add what shows the slopes that a proof will find: beside each edge and in the outer cells."""
     hair = 1e-5 * np.diff(padded)
     near = [padded[:-1] + hair, padded[1:] - hair]
-    outer = [np.linspace(*ends, _OUTER_POINTS) for ends in (padded[:2], padded[-2:])]
+    outer = [np.linspace(lo, hi, _OUTER_POINTS) for lo, hi in (padded[:2], padded[-2:])]
     extra = np.unique(np.concatenate([*near, *outer]))
     # Points that nearly coincide would give slopes that are all rounding.
     after = np.searchsorted(grid.points, extra).clip(1, len(grid.points) - 1)

@@ -18,7 +18,7 @@ from epsnet.formula.expression import Expr
 from epsnet.prove.formulas.ranges import WORK
 from epsnet.prove.subdivision.maxima import split_points
 
-#: A floor is sought this close to the least size, and stated as much lower for the checker's search.
+#: A floor is sought this close to the least size, and stated as much lower for the checker's sake.
 _GAP = 0.015
 #: What is allowed may vary by these factors within a cell, as long as cells are not too many.
 _STEPS, _MOST_CELLS = (16, 2, 1.3, 1.1, 1.04), 400

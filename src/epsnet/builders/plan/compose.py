@@ -38,7 +38,7 @@ def _excess(proof: Claims, request: Request) -> Floats:
 
 
 def _proved(prover: Prover, composer: Composer, draft: Built) -> Built:
-    """The forecast does not see how shared units round. If that spoils the proof, none is shared."""
+    """The forecast does not see how shared units round. If that spoils it, none is shared."""
     try:
         claims = prover.prove(draft.network, draft.claims).claims
         if not composer.shares_units or (_excess(claims, composer.request) < np.inf).all():

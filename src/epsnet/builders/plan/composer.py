@@ -256,7 +256,7 @@ class Composer:
                 budget.settle(waiting)
 
     def spend_slack(self, room: Floats) -> None:
-        """Offer what is left of each output's room to each family in turn, in case it drops a unit."""
+        """Offer what is left of the room to each family in turn, in case it can drop a unit."""
         for some in [list(some) for some in self.makers if some[0] in self.free]:
             if (self.budget.usage(self.budget.forecast())[0] > 0.985 * room).any():
                 return

@@ -52,7 +52,7 @@ def _harmonic(wave: Expr, base: Expr) -> tuple[int, int] | None:
 
 
 def _half_turns(angle: Expr, samples: Samples) -> tuple[float, float]:
-    """Enclose angle/pi. What folds leave over at the ends is not folded again, so this is proved."""
+    """Enclose angle/pi. What lies beyond the ends would not be folded, so this is proved."""
     values = samples(angle)
     lo, hi = enclose(compile_tape([angle]), samples.ranges.box.outer[None])[0, 0]
     if not hi - lo <= 2 * np.ptp(values):
@@ -117,7 +117,8 @@ def even_folds(targets: list[Expr], cuts: tuple[Expr, ...], samples: Samples) ->
             }
             if any(ratios.values()):
                 args = [
-                    algebra.add([(size, abs(q))]) if (q := ratios.get(x)) else x for x in expr.args
+                    algebra.add([(size, max(q, -q))]) if (q := ratios.get(x)) else x
+                    for x in expr.args
                 ]
                 steps.append((expr, algebra.rebuild(expr, args)))
         # A square is folded by its own zigzags.

@@ -47,7 +47,7 @@ def _scaled_forms(expr: Expr, samples: Samples) -> Iterator[Expr]:
 
 
 def equal_forms(expr: Expr, samples: Samples) -> list[Expr]:
-    """Return other spellings of one node that joins wires. Its arguments' insides stay as they are."""
+    """Return other spellings of one node that joins wires. Functions' arguments are kept."""
     forms = list(_scaled_forms(expr, samples))
     if expr.op in ("sum", "product"):
         operations = {part.op for part in waves.arithmetic_of(expr) if part.variables}

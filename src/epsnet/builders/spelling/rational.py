@@ -40,7 +40,11 @@ class Ring:
         pending, seen = [expr], set()
         for part in pending:
             for base, power in algebra.factors_of(part):
-                if power.denominator > 1 or not _is_arithmetic(base) or abs(power) > _MOST_POWER:
+                if (
+                    power.denominator > 1
+                    or not _is_arithmetic(base)
+                    or abs(int(power)) > _MOST_POWER
+                ):
                     self._roots[base] = math.lcm(self._roots.get(base, 1), power.denominator)
                 elif base not in seen:
                     seen.add(base)
@@ -83,7 +87,7 @@ class Ring:
             return above, below
         above = below
         for base, power in algebra.factors_of(expr):
-            if power.denominator > 1 or not _is_arithmetic(base) or abs(power) > _MOST_POWER:
+            if power.denominator > 1 or not _is_arithmetic(base) or abs(int(power)) > _MOST_POWER:
                 a, b = self._context.gen(self.symbols.index(base)), self._constant(1)
                 a, count = a ** abs(int(power * self._roots[base])), 1
             else:
@@ -101,7 +105,7 @@ class Ring:
         return algebra.add((monomial(powers), _fraction(q)) for powers, q in polynomial.terms())
 
     def _as_factor(self, polynomial: Any) -> Expr:
-        """Spell it as the formula did, if it did. Multiplied out, it may hide a ridge or its sign."""
+        """Spell it as the formula did. Multiplied out, it may hide a ridge or its sign."""
         for expr, (above, below) in self._read.items():
             if expr.op == "sum" and below.is_one() and len(above) == len(polynomial) > 1:
                 share = polynomial.leading_coefficient() / above.leading_coefficient()
@@ -128,7 +132,7 @@ def factored(expr: Expr) -> Expr:
 
 
 def divisions(expr: Expr) -> Iterator[Expr]:
-    """Yield a quotient's whole part plus what remains, with each divisor's symbols leading in turn."""
+    """Yield a quotient's whole part plus what remains, for each leading symbol."""
     if not any(
         x.op == "product" and min(x.data) < 0 for x in walk([expr], lambda x: not _is_arithmetic(x))
     ):

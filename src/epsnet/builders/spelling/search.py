@@ -50,7 +50,9 @@ class _Search:
         tape = compile_tape([new, *(need.expr for need in needs)])
         whole, *ranges = enclose(tape, self._domain.box.outer[None])[0]
         is_sampled = np.isfinite(self._estimator.samples(new)).all() and not np.isnan(whole).any()
-        return is_sampled and all(x.follows_from(*r) for x, r in zip(needs, ranges, strict=True))
+        return bool(is_sampled) and all(
+            x.follows_from(*r) for x, r in zip(needs, ranges, strict=True)
+        )
 
     def _after(self, before: Factoring, move: Move) -> Factoring | None:
         """Return None if the move leads nowhere new, or cannot be used."""

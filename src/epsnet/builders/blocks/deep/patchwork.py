@@ -64,12 +64,13 @@ class Patchwork(NamedTuple):
             total,
         ]
         points = np.unique(np.concatenate([curve.knots for curve in curves]))
-        values = sum(x(points.clip(a, b)) for x, a, b in zip(curves, ends, ends[1:], strict=False))
+        stretches = zip(curves, ends, ends[1:], strict=False)
+        values = np.sum([curve(points.clip(a, b)) for curve, a, b in stretches], axis=0)
         return layers, Spline(points, values - self.excess)
 
 
 def _clamps(ends: Floats, dtype: np.dtype[Any]) -> list[Layer]:
-    """The units face the shorter stretches, so that a small clamp is no difference of large values."""
+    """The units face the shorter stretches, so a small clamp is no difference of large values."""
     count, facing = len(ends) - 1, -1 if ends[1] - ends[0] < ends[-1] - ends[-2] else 1
     knots = ends[:-1] if facing > 0 else ends[1:]
     units = Layer(np.full((count, 1), float(facing)), -facing * knots, "relu")

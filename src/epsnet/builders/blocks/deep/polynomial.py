@@ -135,7 +135,7 @@ def _influences(arguments: Floats, result: Floats) -> Floats:
 
 
 def least_degree(function: Expr, span: Floats, tol: float) -> tuple[int, Floats]:
-    """Return the even degree that a tolerance needs, or 0 if it is too high, and the whole series."""
+    """Return the even degree that a tolerance needs, or 0 if it is too high, and the series."""
 
     def on_unit_range(t: Floats) -> Any:
         return sample([function], [np.interp(t, [-1, 1], span)])[0]
