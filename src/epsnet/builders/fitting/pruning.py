@@ -151,8 +151,8 @@ class _Pruner:
         """Fill `enough`, until the work is spent or the steps fail."""
         fit, stride, misses = self._from(start, units, _LONG), _LONGEST_STRIDE, 0
         heat = _WARM if start.model is None else _MILD
-        while self.most >= len(fit.model.widths) and misses < _PATIENCE:
-            if self.target.work > self.work * (1 - _STEP / 2 if self.enough else 1.3):
+        while self.most >= len(fit.model.widths) and (misses < _PATIENCE or not self.enough):
+            if self.target.work > self.work * (1 - _STEP / 2 if self.enough else 1.4):
                 break
             size, is_best = sum(fit.model.widths), bool(self.enough) and self.enough[-1] is fit
             misses = 0 if is_best else misses + 1
@@ -165,9 +165,13 @@ class _Pruner:
                 wanted, growth = max(self._needed(fit, 0.95), floor), 1.0
             else:
                 # Some units are added and others taken away, which moves the least useful.
-                wanted = min(max(self._needed(fit), size), self.most)
+                wanted = max(self._needed(fit), size)
+                if not self.enough:
+                    # Some fit matters more than the smallest, so each miss adds more.
+                    wanted = math.ceil(wanted * (1 + 0.04 * misses**2)) + misses - 1
+                wanted = min(wanted, self.most)
                 growth = 1.1 * max(wanted / size, 1)
-                if self._needed(fit) > 1.3 * min(self.most, _MOST_UNITS):
+                if self._needed(fit) > 1.3 * min(self.most, _MOST_UNITS) or misses > 2 * _PATIENCE:
                     break
             widths = [min(math.ceil(growth * width), WIDEST) for width in fit.model.widths]
             wider = self.annealer.widened(fit.model, widths)
