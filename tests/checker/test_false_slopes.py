@@ -32,6 +32,7 @@ JOBS = {
     "kink": ("abs(x - 0.3)", UNIT, {"slope_tol": 0.1}),
     "rising": ("x*y", PAIR, {"shape": "increasing in x"}),
     "convex": ("x^2 + y^2", PAIR, {"shape": "convex, above"}),
+    "fixed": ("x + 5*y", {"x": (0, 1), "y": (1, 1)}, {"slope_tol": 0.1}),
     "root": ("root(z + exp(z) - x, z, -3, 3)", UNIT, {}),
 }
 
@@ -105,6 +106,13 @@ def test_malformed_or_false_slopes(change, tmp_path):
     document = document_of("line")
     document["slopes"] |= change
     assert_refused(built("line").network, document, tmp_path)
+
+
+def test_a_slope_in_a_fixed_variable(tmp_path):
+    # The formula's slope in y is 5, and the network does not read y.
+    document = document_of("fixed")
+    document["slopes"] |= {"tol": [[0.1, 0.1]], "bounds": [[0.1, 0.1]]}
+    assert_refused(built("fixed").network, document, tmp_path, "range is one point")
 
 
 def test_slopes_say_nothing_of_a_model_with_a_gap(tmp_path):

@@ -9,6 +9,7 @@ after it.
 from __future__ import annotations
 
 import logging
+import math
 from bisect import bisect_left, bisect_right
 
 from flint import arb
@@ -45,6 +46,9 @@ _Links = dict[int, dict[int, tuple[Interval, Interval]]]
 
 def check_slopes(problem: Problem, network: Network, claims: Claims, stated: Slopes) -> None:
     """Prove the stated bounds and signs, or raise ProofError."""
+    # The wires are matched with a formula in which such a variable is filled in.
+    if any(row[x.data[0]] < math.inf for row in stated.tolerances for x in problem.box.fixed):
+        raise ProofError("A slope is stated in a variable whose range is one point.")
     wiring = _Wiring(problem, network, claims, stated)
     cases = [wiring.limits]
     for old, wire, point in stated.splits:

@@ -9,6 +9,7 @@ import numpy as np
 from epsnet.certificate.claims import Claims, Slopes
 from epsnet.enclose import outward
 from epsnet.errors import ProofError
+from epsnet.formula.expression import variable
 from epsnet.formula.problem import Problem
 from epsnet.network.network import Network
 from epsnet.prove.composition.wires import flows, lay_out
@@ -29,6 +30,10 @@ def prove_slopes(problem: Problem, network: Network, claims: Claims, domain: Dom
     assert stated is not None
     if not stated.fits(network.outputs, inputs):
         raise ProofError("The claims about slopes do not match the inputs and outputs.")
+    # The targets have such a variable filled in, so their slope in it is not the formula's.
+    fixed = [variable(j) in problem.box.fixed for j in range(inputs)]
+    if np.isfinite(stated.tolerances)[:, fixed].any():
+        raise ProofError("A slope is stated in a variable whose range is one point.")
     carrier = Carrier(problem, lay_out(problem, network, claims, domain))
     cases = replace(claims, splits=stated.splits)
     carrier.prove_blocks(stated.blocks, flows(carrier.layout, cases))
