@@ -4,7 +4,7 @@ import pytest
 from exact_slopes import assert_shape
 
 import epsnet
-from epsnet import InputError
+from epsnet import InputError, OutOfReachError
 from epsnet.formula.problem import Problem
 from epsnet.formula.shape import read_shape
 
@@ -68,3 +68,21 @@ def test_ways_to_name_a_variable(shape):
 def test_refusals_name_the_cause(options, message):
     with pytest.raises(InputError, match=message):
         epsnet.approximate("x*y", cube(-1, 1), 0.01, **options)
+
+
+@pytest.mark.parametrize("box", [{"x": (0, 3)}, {"x": (0, 3), "y": (0, 1)}])
+def test_a_fall_outside_the_domain_is_not_called_impossible(box):
+    # sin(min(x, 1)) meets this request.
+    with pytest.raises(OutOfReachError, match="on the whole box"):
+        epsnet.approximate("sin(x)", box, 0.1, shape="increasing", given="x <= 1")
+
+
+@pytest.mark.parametrize(
+    "options", [{"shape": "increasing"}, {"shape": "above"}, {"slope_tol": 0.05}]
+)
+def test_no_lower_bound_is_quoted_from_a_tighter_tolerance(options):
+    formula = "x^2 + y" if "slope_tol" in options else "x*y"
+    assert epsnet.lower_bound(formula, cube(0, 1), 0.05, depth=None).units <= 2
+    with pytest.raises(OutOfReachError) as caught:
+        epsnet.approximate(formula, cube(0, 1), 0.05, max_units=2, **options)
+    assert "No ReLU network" not in str(caught.value)

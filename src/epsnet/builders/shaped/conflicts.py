@@ -19,8 +19,9 @@ def refuse_if_impossible(
     allowance: tuple[float, float],
     walls: Walls,
     points: Mapping[int, tuple[Expr, Expr]],
+    is_reduced: bool,
 ) -> None:
-    """Raise InputError with the worst conflict that is proved, if there is one.
+    """Raise with the worst conflict that is proved, if there is one.
 
     `walls` leave out no function that meets the request. `points` are keyed by their places.
     """
@@ -35,6 +36,13 @@ def refuse_if_impossible(
     side = f", {WORDS['side'][shape.side < 0]} it," if shape.side else ""
     held = any(at in points for at in places)
     demand, reason = _reason(problem.box.names[0], shape, walls, places, held)
+    if is_reduced:
+        # The places may lie outside the model's domain, and its gap has narrowed the walls.
+        raise OutOfReachError(
+            "A model's shape is proved on the whole box, through a plain formula that stands for "
+            f"it. There, no function {_within(*allowance)}{side} {demand}. {reason} Narrow the "
+            "box, raise tol, or drop a demand."
+        )
     advice = (
         f"That alone needs a tol of about {needed:.3g}. Raise tol"
         if needed < math.inf

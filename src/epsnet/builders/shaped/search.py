@@ -61,7 +61,9 @@ def _open_corridor(problem: Problem, domain: Domain, request: Request, shape: Sh
         walls = corridor.walls(_FIRST_SHARE, 0.0)
         if walls.narrowed(shape).is_open:
             return corridor
-        refuse_if_impossible(problem, shape, corridor.allowance, *corridor.widest())
+        refuse_if_impossible(
+            problem, shape, corridor.allowance, *corridor.widest(), request.is_reduced
+        )
         foci = np.union1d(foci, walls.points[np.concatenate(walls.tightest_places(shape))])
     raise no_room(corridor.allowance)
 

@@ -34,9 +34,12 @@ _RAMP = 0.6
 
 
 def composer(prover: Prover) -> Callable[[Request], Built]:
-    """Return the planner, for requests whose other demands are someone else's to meet."""
+    """Return the planner, for requests whose other demands are someone else's to meet.
+
+    Their tolerances may be tighter than the user's, so it must call none of them impossible.
+    """
     build = cache(partial(planner.build, prover))
-    return lambda request: build(replace(request, shape=None, slope_tols=()))
+    return lambda request: build(replace(request, shape=None, slope_tols=(), is_reduced=True))
 
 
 def _respelling_composer(prover: Prover) -> Callable[[Request], Built]:
@@ -66,7 +69,7 @@ def build_in_several(prover: Prover, request: Request) -> Built:
     shape = replace(request.shape, side=0)
     half = replace(request.scaled(0.495), shape=shape if shape.words else None)
     if half.shape is None and not half.slope_tols:
-        built = planner.build(prover, half)
+        built = composer(prover)(half)
     else:
         built = _unshifted(prover, half, shape)
     shift = float(request.dtype.type(built.claims.bounds[0] * (1 + 1e-4)))
