@@ -14,6 +14,8 @@ from epsnet.network.network import Network
 #: "splines": composition with one layer a block. "deep": with several layers inside blocks.
 #: "smooth": with blocks of a smooth activation. "fit": the whole network fitted at once.
 METHODS = ("splines", "deep", "smooth", "fit")
+#: What a result may be built for: a mixed-integer solver, C in floats, or C in integers.
+USES = ("milp", "c", "fixed")
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Request:
     plain_blocks: bool = False
     #: Weights to train on from. With `widths` they are repaired, and otherwise pruned.
     start: Network | None = None
+    #: One of USES, or None for the fewest units.
+    use: str | None = None
 
     @property
     def most_pieces(self) -> int:
