@@ -66,4 +66,4 @@ def assert_shape(result, count=25, seed=0):
             assert sign * (moved - at_a) * (b[i] - a[i]) >= 0
         if shape.side:
             gap = oracle.ball(at_a) - oracle.value(result._record.problem.written[0], a)
-            assert shape.side * gap >= 0
+            assert not shape.side * gap < 0

@@ -62,6 +62,7 @@ def approximate(  # type: ignore[misc]
     lipschitz: float | Sequence[float] | None = None,
     max_samples: int = 200_000,
     given: Any = None,
+    use: str | None = None,
 ) -> Approximation | Fit:
     """Return a small network that is proved to lie within `tol` of `target` on all of `box`.
 
@@ -96,6 +97,7 @@ def approximate(  # type: ignore[misc]
         max_samples: The most points at which a sampled function is called.
         given: One inequality or a list of them, as in `"x + y <= 1"`. The proof is then about the
             part of the box where they all hold.
+        use: None for the fewest units, or "milp" for the network that `to_milp` solves fastest.
 
     Raises:
         InputError: The input is malformed or impossible. A `DomainError` names a point where the
@@ -116,6 +118,7 @@ def approximate(  # type: ignore[misc]
         "dtype": dtype,
         "effort": effort,
         "seed": seed,
+        "use": use,
     }
     untraced = None
     if method == "sample" and not _is_text(target):
@@ -147,8 +150,9 @@ def approximate(  # type: ignore[misc]
             f"{untraced or 'The function is to be sampled.'} A sampled function takes no "
             "conditions. Write it so that it can be traced, or leave given out."
         )
-    if slope_tol is not None:
-        raise InputError(f"{untraced or ''} slope_tol needs a formula, not samples.".strip())
+    if slope_tol is not None or choices.pop("use") is not None:
+        option = "use" if slope_tol is None else "slope_tol"
+        raise InputError(f"{untraced or ''} {option} needs a formula, not samples.".strip())
     from epsnet.api.sampling import approximate_by_sampling
 
     return approximate_by_sampling(target, box, tol, lipschitz, max_samples, untraced, choices)
@@ -184,7 +188,7 @@ def _imitate(
             "Give a tol well above that."
         )
     own = replace(request, tolerances=tuple(left.tolist()))
-    if not (own.method or own.widths or own.shape or own.slope_tols):
+    if not (own.method or own.widths or own.shape or own.slope_tols or own.use in ("c", "fixed")):
         is_alike = own_activation(theirs) == own.activation
         own = replace(own, start=theirs) if is_alike else replace(own, method="fit")
     result = fulfil(problem, own)
@@ -206,7 +210,7 @@ def _prove_or_explain(
     except (InputError, OutOfReachError, ProofError) as error:
         from epsnet.api.sampling import needs_formula
 
-        if request is not None and (request.slope_tols or needs_formula(request)):
+        if request is not None and (request.slope_tols or request.use or needs_formula(request)):
             raise
         return f"The function was traced, but not proved: {error}"
 

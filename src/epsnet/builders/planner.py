@@ -22,7 +22,8 @@ from epsnet.builders.spelling.search import find_spellings
 from epsnet.builders.witnesses.search import find_witnesses
 from epsnet.certificate.identities import respell
 from epsnet.errors import EpsnetError, NotFiniteError, OutOfReachError
-from epsnet.formula.expression import variables_of
+from epsnet.formula.expression import variables_of, walk
+from epsnet.network.network import Network
 from epsnet.prove.lower.least import prove_least
 from epsnet.prove.prover import Prover
 
@@ -38,6 +39,7 @@ _OPTIMISM = 1.15
 _BLOCKS_IN_ALL = 60
 #: Fitting is tried up to this many variables and, beside composition, up to this size.
 _MOST_FITTED_VARIABLES, _MOST_FITTED_UNITS = 4, 100
+_MOST_TO_PRUNE = 300
 #: Up to this size, a refusal can afford to build the best network that does fit.
 _QUICK_UNITS = 5000
 
@@ -61,7 +63,7 @@ def build(prover: Prover, request: Request) -> Built:
     if not built:
         raise blame_scale(failures[0], prover.problem, request) from None
     best = min(built, key=_size)
-    if best.method == "fit" or request.plain_blocks:
+    if best.method == "fit" or request.plain_blocks or request.use:
         return best
     with np.errstate(all="ignore"):
         return smaller_fit(prover, request, best) or best
@@ -81,7 +83,7 @@ class _Planner:
         varying = {i for target in self.problem.targets for i in variables_of(target)}
         self.can_fit = (
             request.method is None
-            and not request.plain_blocks
+            and not (request.plain_blocks or request.use)
             and 0 < len(varying) <= _MOST_FITTED_VARIABLES
         )
 
@@ -92,7 +94,7 @@ class _Planner:
             return self._fit()
         if request.method == "fit":
             self._refuse_if_hopeless()
-            return self._fit()
+            return self._fit(self._start_for_a_fit())
         log.info("Choosing how to factor the formula")
         options = self._find_plans()
         first = options[0][0]
@@ -127,14 +129,15 @@ class _Planner:
         """Build each spelling that may still beat what there is."""
         built: list[Built] = []
         failures: list[EpsnetError] = []
-        if self.request.rtols:
+        if self.request.rtols and not self.request.use:
             with suppress(EpsnetError):
                 built += self._absolutely(options[0][0].units)
         optimism, depth = _OPTIMISM, self.request.max_depth or np.inf
         for plans in options:
             plans = [found for found in plans if found.plan.depth <= depth]
             rival = min((each.network.units for each in built), default=np.inf)
-            if not plans or (built and not optimism * plans[0].units < rival):
+            # For a use, the estimate is the only measure of cost that there is.
+            if not plans or (built and (self.request.use or optimism * plans[0].units >= rival)):
                 continue
             request = replace(self.request, max_units=int(min(self.request.max_units, rival - 1)))
             try:
@@ -169,10 +172,19 @@ class _Planner:
         claims = self.prover.prove(network, claims).claims
         return [Built(network, claims, method)] if max(claims.shares) <= 1 else []
 
-    def _fit(self) -> Built:
+    def _start_for_a_fit(self) -> Network | None:
+        """Pruning a composed network often beats a random start."""
+        request = replace(self.request, method="deep", effort="normal", max_units=_MOST_TO_PRUNE)
+        is_small = len(walk(self.problem.targets)) <= _MOST_TO_PRUNE
+        if request.activation == "relu" and request.max_depth is None and is_small:
+            with suppress(EpsnetError):
+                return _Planner(self.prover, request).run().network
+        return None
+
+    def _fit(self, start: Network | None = None) -> Built:
         from epsnet.builders.fitting.sizing import fit_network
 
-        return fit_network(self.prover, self.request)
+        return fit_network(self.prover, self.request, start)
 
     def _refuse_if_hopeless(self) -> None:
         if hopeless := self._why_hopeless():
@@ -195,6 +207,7 @@ class _Planner:
         """Build the most promising plans. If they fail, try others, and then plain splines."""
         count, within = _PLANS[request.effort]
         count = min(count, max(_BLOCKS_IN_ALL // max(len(plans[0].plan.blocks), 1), 1))
+        count = 1 if request.use else count
         chosen = [plans[0], *(x for x in plans[1:count] if x.units <= within * plans[0].units)]
         spares = [(plan, request.method) for plan in plans[len(chosen) : len(chosen) + 1]]
         if request.activation == "relu" and request.method is None:
@@ -213,7 +226,7 @@ class _Planner:
                 failures.append(failure)
         if not built:
             raise failures[0]
-        if request.method is None and min(built, key=_size).method == "deep":
+        if not (request.method or request.use) and min(built, key=_size).method == "deep":
             built += self._as_splines(plans[0], request)
         return min(built, key=_size)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from epsnet.api.arguments import options
 from epsnet.api.arguments.slopes import read_slope_tolerances
-from epsnet.builders.request import METHODS, Request
+from epsnet.builders.request import METHODS, USES, Request
 from epsnet.errors import InputError
 from epsnet.formula.problem import Problem, read_per_output, read_tolerances
 
@@ -30,6 +30,7 @@ def read_request(
     max_depth: Any = None,
     max_units: Any = 200_000,
     slope_tol: Any = None,
+    use: Any = None,
 ) -> Request:
     """Raise InputError for a bad option, or for options that contradict each other."""
     outputs = len(problem.formulas)
@@ -51,10 +52,11 @@ def read_request(
         method=None if method is None else options.read_choice("method", method, METHODS),
         widths=None if widths is None else _read_widths(widths),
         shape=demands,
+        use=None if use is None else options.read_choice("use", use, USES),
         slope_tols=read_slope_tolerances(slope_tol, problem),
     )
     _check_shape(request, len(problem.box))
-    for check in (_check_slopes, _check_method, _check_widths):
+    for check in (_check_use, _check_slopes, _check_method, _check_widths):
         check(request)
     return request
 
@@ -82,6 +84,23 @@ def _read_widths(given: Any) -> tuple[int, ...]:
     if not isinstance(listed, list | tuple) or not listed:
         raise InputError(f"widths must list each layer's units, as in [16, 16], not {given!r:.60}.")
     return tuple(options.read_count("Each of widths", width, 1) for width in listed)
+
+
+def _check_use(request: Request) -> None:
+    is_program = request.use in ("c", "fixed")
+    clashes = {
+        f"activation={request.activation!r}": request.activation != "relu",
+        f"method={request.method!r}": request.method not in (None, "splines"),
+        "widths": request.widths is not None,
+        "shape or through": is_program and request.shape is not None,
+        "slope_tol": is_program and bool(request.slope_tols),
+        "max_depth": is_program and request.max_depth is not None,
+    }
+    if request.use and (other := next((name for name in clashes if clashes[name]), None)):
+        raise InputError(
+            f"use={request.use!r} chooses its own construction, so it cannot go with {other}. "
+            "Leave one of them out."
+        )
 
 
 def _check_shape(request: Request, variables: int) -> None:

@@ -83,7 +83,7 @@ def is_met(record: Record) -> bool:
 def verdict(record: Record) -> str:
     if is_met(record):
         claim = "error + rounding <= tol + rtol*|f|" if record.rtols else "bound + rounding <= tol"
-        claim += ", and slopes within slope_tol," * (record.certificate.slopes is not None)
+        claim += ", and slopes within slope_tol," * any(x.slope_tols for x in outputs_of(record))
         return f"Proved: {claim} {on_domain(record.problem.given)}."
     reason = "share > 1" if record.rtols else "bound + rounding > tol"
     outputs = outputs_of(record)

@@ -40,11 +40,13 @@ def _units(layers: list[Layer]) -> int:
 
 def _without_noise(form: Form, spread: float) -> Form:
     """Linear parts that cancel leave a little rounding, which is not worth a unit."""
-    return {
+    kept = {
         value: share
         for value, share in form.items()
         if not isinstance(value, Argument) or abs(share) * np.ptp(value.samples) > 1e-14 * spread
     }
+    # A flat block must still read its argument.
+    return kept if len(kept) > 1 else form
 
 
 def _points(block: Block) -> Floats:

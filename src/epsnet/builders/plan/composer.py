@@ -189,7 +189,7 @@ class Composer:
         families = {some: each for some, each in self.makers.items() if isinstance(each, Family)}
         limit = math.inf if self.request.max_depth is None else self.request.max_depth
         most = int(min(_MOST_STAGE_DEPTH, limit - self.plan.depth + 1))
-        most = 1 if self.request.method == "splines" else most
+        most = 1 if self.request.method == "splines" or self.request.use else most
         is_shared = any(len(some) > 1 for some in families)
         if not families or (most < 2 and not is_shared):
             return

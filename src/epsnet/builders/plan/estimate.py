@@ -118,12 +118,11 @@ class Estimator:
         """
         request, found = request or self.request, self._influences(plan)
         families: dict[int, list[int]] = {}
+        shares_kin = request.activation == "relu" and request.use in (None, "milp")
         for number, (look, peaks) in found.items():
             if look.costs is not None:
                 leaders = families.setdefault(plan.blocks[number], [])
-                for other, its_peaks in map(
-                    found.__getitem__, leaders * (request.activation == "relu")
-                ):
+                for other, its_peaks in map(found.__getitem__, leaders * shares_kin):
                     if scale := self._kinship(other, look):
                         its_peaks += scale * peaks
                         break
@@ -175,6 +174,12 @@ def _stage_units(
 ) -> float:
     """Each block has its pieces as a spline, whether it is a parabola, and its price."""
     pieces, parabola, prices = np.array(blocks).reshape(-1, 3).T
+    if request.use == "milp":
+        # A binary for each halving, and rows that grow with the pieces. Passing a value is free.
+        return float(prices @ (3 * np.log2(1 + pieces) + pieces / 20)) + 3 * kinks
+    if request.use:
+        # In tens of bytes: the code that looks a block up, and a table of arcs.
+        return float(np.where(parabola, 4, 7 + 0.5 * pieces ** (2 / 3)).sum()) + 8 * kinks
     if request.activation != "relu":
         return (
             float(np.where(parabola, 2, 1 + 0.6 * np.log1p(pieces)).sum())

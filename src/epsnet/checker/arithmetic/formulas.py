@@ -42,7 +42,7 @@ def _chained(
         slope, bend = derivatives(function, x, y)
     slopes = _combined((slope, inner))
     if BEND in slopes:
-        slopes[BEND] += bend * inner[0] ** 2
+        slopes[BEND] += bend * inner.get(0, ZERO) ** 2
     return slopes
 
 
@@ -127,7 +127,7 @@ class Formula:
                 own, before = _chained(p, base, factor, own), slopes
                 total, slopes = total * factor, _combined((factor, before), (total, own))
                 if bend and own and before:
-                    slopes[BEND] += TWO * before[0] * own[0]
+                    slopes[BEND] += TWO * before.get(0, ZERO) * own.get(0, ZERO)
             return slopes
         if expr.op == "table":
             return _chained(pieces_of(expr), args[0], values[expr], inner[0])

@@ -55,6 +55,14 @@ def approx(
         ),
     ] = None,
     given: Given = None,
+    use: Annotated[
+        str | None,
+        typer.Option(
+            "--for",
+            metavar="USE",
+            help="milp for a solver; c or fixed for C in floats or integers.",
+        ),
+    ] = None,
     path: SavedAs = None,
     max_depth: Annotated[
         int | None, typer.Option(metavar="N", help="The most layers with an activation.")
@@ -113,7 +121,7 @@ def approx(
             activation=activation,
             method=method,
             widths=None if widths is None else _read_widths(widths),
-            slope_tol=_read_slope_tol(slope_tol, list(box)) if slope_tol else None,
+            slope_tol=_read_slope_tol(slope_tol, box) if slope_tol else None,
             shape=shape or None,
             through=list(map(_read_point, through)) if through else None,
             max_depth=max_depth,
@@ -122,6 +130,7 @@ def approx(
             effort=effort,
             seed=seed,
             given=given or None,
+            use=use,
         )
         # Described here, because the lower bound takes work that Ctrl-C must be able to stop.
         described = approximation_json(result)
@@ -161,9 +170,10 @@ def _read_widths(text: str) -> list[int]:
         ) from None
 
 
-def _read_slope_tol(texts: list[str], names: list[str]) -> list[dict[str, str]] | list[str]:
+def _read_slope_tol(texts: list[str], box: dict[str, Any]) -> list[dict[str, str]] | list[str]:
     """Bare numbers go with the formulas. One of them beside named ones is for all the others."""
     parts = [part.rpartition("=") for text in texts for part in _listed(text)]
+    names = [name for name, (lo, hi) in box.items() if lo != hi]
     bare = [number for name, _, number in parts if not name]
     named = {name.strip(): number for name, _, number in parts if name}
     if named and (len(bare) > 1 or len(bare) + len(named) < len(parts)):
