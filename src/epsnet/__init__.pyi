@@ -22,6 +22,8 @@ from .api.results.measured import ConditionalFit as ConditionalFit
 from .api.results.measured import Fit as Fit
 from .api.results.warning import NoProofWarning as NoProofWarning
 from .api.results.warning import OutsideBoxWarning as OutsideBoxWarning
+from .api.solving.form import Milp as Milp
+from .api.solving.milp import to_milp as to_milp
 from .api.tradeoff import Tradeoff as Tradeoff
 from .api.tradeoff import tradeoff as tradeoff
 from .errors import DomainError as DomainError

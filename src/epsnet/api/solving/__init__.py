@@ -1,0 +1,1 @@
+"""The verbs that hand a model to a mixed-integer solver."""
