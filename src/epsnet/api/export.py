@@ -19,6 +19,8 @@ from epsnet.api.arguments.sources import check_inputs, read_any_network
 from epsnet.api.original import Original
 from epsnet.api.results.exported import Exported, ExportedOutput
 from epsnet.api.results.warning import OutsideBoxWarning
+from epsnet.api.solving.files import program_file
+from epsnet.api.solving.milp import Wishes, condition_rows, read_subject
 from epsnet.certificate.record import METADATA_KEY, read_record, write_record
 from epsnet.enclose.interval import Floats
 from epsnet.enclose.outward import up
@@ -40,6 +42,7 @@ from epsnet.prove.rounding.storing import store
 
 _FLOAT64 = np.dtype(np.float64)
 _FORMS = {".c": "c", ".h": "c", ".csv": "table", ".onnx": "onnx", ".pt": "torch", ".pth": "torch"}
+_FORMS |= {".lp": "milp", ".mps": "milp"}
 
 
 class Draft(NamedTuple):
@@ -62,8 +65,11 @@ def export(
     dtype: Any = None,
     table: bool = False,
     given: Any = None,
+    enclose: bool = False,
+    direction: Any = None,
+    sos2: bool = False,
 ) -> Exported:
-    """Write a network as C (.c, .h), a table (.csv), PyTorch (.pt) or portable ONNX (.onnx).
+    """Write a network as C (.c, .h), a table (.csv), PyTorch (.pt), ONNX or a MILP (.lp, .mps).
 
     Every figure in the result, and in the file, is proved in this call.
 
@@ -75,13 +81,17 @@ def export(
         dtype: "float32" or "float64". The default is the network's.
         table: Write C as a breakpoint table, for a piecewise-linear network of one variable.
         given: Conditions that the bound may assume. A network that epsnet built has its own.
+        enclose: For a MILP, as in `to_milp`.
+        direction: Likewise. The file minimises the first output, or with "max" maximises it.
+        sos2: Write special ordered sets for most binaries. SCIP gains, but HiGHS cannot read them.
 
     Raises:
         InputError: An argument is bad, or the network cannot be read or has no such form.
         ProofError: The certificate that the network carries does not prove what it states.
     """
     check_destination(network, target, path, table)
-    return draft(network, path, target, box, dtype, table, given).write()
+    wishes = Wishes(enclose, direction, sos2)
+    return draft(network, path, target, box, dtype, table, given, wishes).write()
 
 
 def to_torch(network: Any, *, dtype: Any = None) -> Any:
@@ -97,8 +107,8 @@ def to_torch(network: Any, *, dtype: Any = None) -> Any:
 def to_omlt(network: Any, box: Mapping[str, Any] | None = None) -> Any:
     """Return an OMLT formulation of a network, with a proved range for each unit on the box.
 
-    It is of the network that `export` writes as ONNX in float64. It holds only the box, so a
-    network that was built with `given` draws an `OutsideBoxWarning` that names the conditions.
+    It is of the network that `export` writes as ONNX in float64. Linear conditions of its domain
+    become constraints. Any others draw an `OutsideBoxWarning` that names them.
     """
     _require("omlt", "OMLT", "solvers")
     given = None if box is None else Box(box)
@@ -107,14 +117,22 @@ def to_omlt(network: Any, box: Mapping[str, Any] | None = None) -> Any:
         given = read_record(stored.record).problem.box
     given = Original(imported, given).require_box("A formulation")
     check_inputs("The network", imported, given)
-    if conditions := _conditions(None if stored is None else stored.record):
+    rows = {}
+    if stored is not None and (conditions := _conditions(stored.record)):
+        # The conditions speak of the record's variables, whatever the inputs are called now.
+        renamed = zip(read_record(stored.record).problem.box.names, given.texts, strict=True)
+        named = Box(dict(renamed))
+        rows = {text: condition_rows(named, [text]) for text in conditions}
+    if others := [text for text, found in rows.items() if found is None]:
         message = (
-            "The formulation holds only the box, but the error is proved only where "
-            f"{' and '.join(conditions)}. Add these conditions to your model as constraints."
+            "The formulation holds only linear conditions, but the error is proved only where "
+            f"{' and '.join(others)}. Add these conditions to your model as constraints."
         )
         warnings.warn(message, OutsideBoxWarning, stacklevel=2)
     portable = balance(store(unfold(imported), _FLOAT64).network, stored is not None)
-    return omlt.formulation(portable, floats_inside(given), _finite_unit_bounds(portable, given))
+    linear = [row for found in rows.values() for row in found or ()]
+    bounds = _finite_unit_bounds(portable, given)
+    return omlt.formulation(portable, floats_inside(given), bounds, linear)
 
 
 def _conditions(record: str | None) -> tuple[str, ...]:
@@ -148,10 +166,19 @@ def draft(
     dtype: Any,
     table: bool,
     given: Any = None,
+    wishes: Wishes | None = None,
 ) -> Draft:
     name = options.read_path(path)
     form = _form(name, table)
     dtype = None if dtype is None else options.read_dtype(dtype)
+    if form == "milp":
+        if dtype is not None and dtype != _FLOAT64:
+            raise InputError("An LP or MPS file is in float64. Leave out the dtype.")
+        subject = read_subject(network, target, box, given)
+        result, text = program_file(*subject, name, wishes or Wishes())
+        return Draft(result, {name: text})
+    if wishes and (wishes.enclose or wishes.sos2 or wishes.direction is not None):
+        raise InputError(f"enclose, direction and sos2 are for .lp or .mps, and not for {name}.")
     original = Original.read(network, target, box, given)
     return _WRITERS[form](_Job(original, name, form, original.choose_dtype(dtype)))
 
@@ -161,7 +188,7 @@ def _form(path: str, table: bool) -> str:
     if form is None:
         raise InputError(
             f"Cannot tell the form from the name {path}. End it in .c or .h for C, .csv for a "
-            "breakpoint table, .pt for PyTorch or .onnx for solvers."
+            "breakpoint table, .pt for PyTorch, or .onnx, .lp or .mps for solvers."
         )
     if table and form not in ("c", "table"):
         raise InputError(f"A table is written as .c, .h or .csv, and not as {path}.")

@@ -9,15 +9,22 @@ from typing import Any
 import numpy as np
 
 from epsnet.enclose.interval import Floats
+from epsnet.exporters.milp.program import Row
 from epsnet.exporters.onnx.chain import to_bytes
 from epsnet.network.network import Network
 
 
-def formulation(network: Network, box: Floats, bounds: Sequence[Floats]) -> Any:
-    """OMLT's full-space formulation, with these bounds in place of its own interval ones."""
+def formulation(
+    network: Network, box: Floats, bounds: Sequence[Floats], conditions: Sequence[Row]
+) -> Any:
+    """OMLT's full-space formulation, with these bounds in place of its own interval ones.
+
+    The conditions are rows in the inputs.
+    """
     import onnx
     from omlt.io import load_onnx_neural_network
     from omlt.neuralnet import FullSpaceNNFormulation, activations
+    from pyomo.environ import ConstraintList
 
     # In float32, Pyomo would compute with the weights in float32.
     model = onnx.load_model_from_string(to_bytes(network.astype(np.float64), {}))
@@ -31,6 +38,14 @@ def formulation(network: Network, box: Floats, bounds: Sequence[Floats]) -> Any:
             total.bounds = ends
         usual(block, net, part, layer)
 
+    class OnDomain(FullSpaceNNFormulation):  # type: ignore[misc]
+        def _build_formulation(self) -> None:
+            super()._build_formulation()
+            block = self.block
+            block.given = ConstraintList()
+            for terms, least, _ in conditions:
+                block.given.add(sum(a * block.inputs[i] for i, a in terms.items()) >= least)
+
     usual = {
         "relu": activations.bigm_relu_activation_constraint,
         "linear": activations.linear_activation_constraint,
@@ -39,4 +54,5 @@ def formulation(network: Network, box: Floats, bounds: Sequence[Floats]) -> Any:
         "softplus": activations.softplus_activation_constraint,
     }
     constraints = {name: partial(bounded, function) for name, function in usual.items()}
-    return FullSpaceNNFormulation(definition, activation_constraints=constraints)
+    kind = OnDomain if conditions else FullSpaceNNFormulation
+    return kind(definition, activation_constraints=constraints)

@@ -43,11 +43,51 @@ class ExportedOutput:
         return rows
 
 
+@dataclass(frozen=True)
+class ExportedProgram:
+    """What an LP or MPS file holds."""
+
+    #: The names of their columns.
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    binaries: int
+    sos2_sets: int
+    encloses: bool
+    #: For each output: "min", "max" or None.
+    directions: tuple[str | None, ...]
+
+    def rows(self) -> list[tuple[str, str]]:
+        sense = "maximise" if self.directions[0] == "max" else "minimise"
+        return [
+            ("holds", "every point of the formula's graph" if self.encloses else "the network"),
+            ("inputs", ", ".join(self.inputs)),
+            ("outputs", ", ".join(self.outputs)),
+            ("objective", f"{sense} {self.outputs[0]}"),
+            ("binaries", str(self.binaries)),
+            *[("SOS2 sets", str(self.sos2_sets))] * bool(self.sos2_sets),
+        ]
+
+    def notes(self) -> list[str]:
+        lines = [
+            "Each decimal stands for the nearest float64. A solver's tolerances are not counted."
+        ]
+        if self.encloses:
+            lines.append(
+                "Every point of the formula's graph is feasible, and every feasible point is "
+                "within twice the bound of it."
+            )
+        for name, direction in zip(self.outputs, self.directions, strict=True):
+            if direction is not None:
+                side, push = ("high", "down") if direction == "min" else ("low", "up")
+                lines.append(f"{name} may be too {side} by any amount, so only push it {push}.")
+        return lines
+
+
 @dataclass(frozen=True, repr=False)
 class Exported:
     """The files that `export` wrote. The figures are those of the worst output."""
 
-    #: "c", "table", "torch" or "onnx".
+    #: "c", "table", "torch", "onnx", "lp" or "mps".
     form: str
     files: tuple[str, ...]
     dtype: str
@@ -58,6 +98,7 @@ class Exported:
     function: str | None = None
     #: The bound holds only on the part of the box that meets these conditions.
     given: tuple[str, ...] = ()
+    program: ExportedProgram | None = None
 
     @property
     def bound(self) -> float | None:
@@ -77,17 +118,24 @@ class Exported:
             return ["Written by epsnet. No box was given, so no error bound is claimed."]
         region = "where this box meets the conditions" if self.given else "on this box"
         lines = [f"Written by epsnet. The figures are proved {region}, and nowhere else.", ""]
+        program = self.program
         for index, (name, (lo, hi)) in enumerate(self.box.items()):
-            lines.append(f"x[{index}] is {name}, from {lo} to {hi}")
+            label = program.inputs[index] if program else f"x[{index}]"
+            lines.append(f"{label} is {name}, from {lo} to {hi}")
         lines += [f"given {text}" for text in self.given]
         for index, output in enumerate(self.outputs):
-            lines += ["", f"y[{index}]", *aligned(output.rows(self.dtype))]
+            label = program.outputs[index] if program else f"y[{index}]"
+            lines += ["", label, *aligned(output.rows(self.dtype))]
         lines.append("")
         if self.bound is not None:
             lines.append("bound: the most that it differs from the formula, in exact arithmetic.")
+        lines.append(
+            "change: the most that it differs from the original network, in exact arithmetic."
+        )
+        if program:
+            return lines + program.notes()
         return [
             *lines,
-            "change: the most that it differs from the original network, in exact arithmetic.",
             f"rounding: the most that computing in {self.dtype}, rounding to nearest, can add.",
         ]
 
@@ -96,6 +144,7 @@ class Exported:
         if self.box is not None:
             rows.append(("box", ", ".join(f"{k}={lo}:{hi}" for k, (lo, hi) in self.box.items())))
         rows += domain_rows(self.given)
+        rows += self.program.rows() if self.program else []
         for index, output in enumerate(self.outputs[:MOST_OUTPUTS]):
             if len(self.outputs) > 1 and output.change is not None:
                 rows.append(("output", str(index)))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,18 +16,27 @@ from epsnet.certificate.claims import COMPOSITION
 from epsnet.certificate.proved import ProvedClaims
 from epsnet.certificate.record import read_record
 from epsnet.enclose.outward import up
-from epsnet.errors import InputError
+from epsnet.errors import InputError, ProofError
 from epsnet.exporters.milp.conditions import linear_rows
 from epsnet.exporters.milp.curves import Span, exact
 from epsnet.exporters.milp.formulation import Error, Formulation, Output, formulate
 from epsnet.exporters.milp.nest import Nest, by_units, by_wires
+from epsnet.exporters.milp.program import Row
 from epsnet.formula.box import Box
-from epsnet.formula.problem import Guard, Problem
+from epsnet.formula.problem import Problem
 from epsnet.ieee import require_ieee_arithmetic
 from epsnet.prove.networks.unfolding import unfold
 from epsnet.prove.rounding.storing import store
 
 _SIGNS = {None: (1, -1), "min": (1,), "max": (-1,)}
+
+
+class Wishes(NamedTuple):
+    """The caller's arguments, not yet checked."""
+
+    enclose: bool = False
+    direction: Any = None
+    sos2: bool = False
 
 
 def to_milp(
@@ -60,7 +69,7 @@ def to_milp(
     from scipy.sparse import csr_array
 
     original, proved = read_subject(network, target, box, given)
-    program, changes = formulation_of(original, proved, enclose, direction)
+    program, changes = formulation_of(original, proved, Wishes(enclose, direction))
     terms, lows, highs = zip(*program.rows, strict=True)
     entries = [entry for row in terms for entry in sorted(row.items())]
     columns, weights = zip(*entries, strict=True)
@@ -88,7 +97,10 @@ def read_subject(
     """A network that epsnet built comes with its proof, unless the question is changed."""
     if target is None and box is None and given is None:
         if not isinstance(source, Approximation) and (stored := read_any_network(source)[1]):
-            source = from_record(stored.network, read_record(stored.record))
+            try:
+                source = from_record(stored.network, read_record(stored.record))
+            except ProofError as error:
+                raise ProofError(f"The stored proof fails. {error}") from None
         if isinstance(source, Approximation):
             record, problem = source._record, source._record.problem
             claims = tuple(zip(problem.formulas, record.certificate.bounds, strict=True))
@@ -97,17 +109,17 @@ def read_subject(
     return Original.read(source, target, box, given), None
 
 
-def formulation_of(
-    original: Original, proved: ProvedClaims | None, enclose: bool, direction: Any
-) -> Formulation:
+def formulation_of(original: Original, proved: ProvedClaims | None, wishes: Wishes) -> Formulation:
     require_ieee_arithmetic()
-    if not isinstance(enclose, bool | np.bool_):
-        raise InputError(f"enclose must be True or False, not {enclose!r:.60}.")
-    signs = _read_direction(direction, original.network.outputs)
+    enclose, direction, sos2 = wishes
+    for name, flag in (("enclose", enclose), ("sos2", sos2)):
+        if not isinstance(flag, bool | np.bool_):
+            raise InputError(f"{name} must be True or False, not {flag!r:.60}.")
+    signs = [_SIGNS[each] for each in read_directions(direction, original.network.outputs)]
     box = original.require_box("A formulation")
     if enclose and not original.claims:
         raise InputError("There is no formula to enclose. Give the one that the network is for.")
-    conditions = linear_rows(guards_of(box, original.given), box.outer)
+    conditions = condition_rows(box, original.given)
     if conditions is None:
         raise InputError(
             f"The error is proved only where {' and '.join(original.given)}, and only linear "
@@ -131,13 +143,15 @@ def formulation_of(
         for i in range(len(signs))
     ]
     ends = box.outer if enclose else floats_inside(box)
-    program, changes = formulate(nest, ends, outputs, bool(enclose))
+    program, changes = formulate(nest, ends, outputs, enclose, sos2)
     program.rows += conditions
     return Formulation(program, tuple(np.where(moved, up(moved + changes), changes).tolist()))
 
 
-def guards_of(box: Box, given: tuple[str, ...]) -> tuple[Guard, ...]:
-    return Problem(["0"], box.ranges, is_new=False, given=list(given)).guards if given else ()
+def condition_rows(box: Box, given: Sequence[str]) -> list[Row] | None:
+    """Return some conditions as rows in the inputs, or None if one is not linear."""
+    guards = Problem(["0"], box.ranges, is_new=False, given=list(given)).guards if given else ()
+    return linear_rows(guards, box.outer)
 
 
 def _errors(original: Original, index: int, moved: float) -> tuple[Error | None, Error | None]:
@@ -156,10 +170,13 @@ def _errors(original: Original, index: int, moved: float) -> tuple[Error | None,
     return error, Error(tol, rtol)
 
 
-def _read_direction(given: Any, outputs: int) -> list[tuple[int, ...]]:
-    listed = list(given) if isinstance(given, list | tuple) else [given] * outputs
+def read_directions(given: Any, outputs: int) -> tuple[str | None, ...]:
+    listed = list(given) if isinstance(given, list | tuple) else [given]
+    listed *= outputs if len(listed) == 1 else 1
     if not all(each is None or (isinstance(each, str) and each in _SIGNS) for each in listed):
         raise InputError(f'direction must be "min", "max" or None, not {given!r:.60}.')
     if len(listed) != outputs:
-        raise InputError(f"direction has {len(listed)} values for {outputs} outputs.")
-    return [_SIGNS[each] for each in listed]
+        raise InputError(
+            f"direction has {len(listed)} values for {outputs} outputs. Give one, or one each."
+        )
+    return tuple(listed)

@@ -175,8 +175,9 @@ def _stage_units(
     """Each block has its pieces as a spline, whether it is a parabola, and its price."""
     pieces, parabola, prices = np.array(blocks).reshape(-1, 3).T
     if request.use == "milp":
-        # A binary for each halving, and rows that grow with the pieces. Passing a value is free.
-        return float(prices @ (3 * np.log2(1 + pieces) + pieces / 20)) + 3 * kinks
+        # A binary for each halving, and rows that grow with the pieces. Each block also loosens
+        # the relaxation, however few its pieces. Passing a value is free.
+        return float(prices @ (15 + 3 * np.log2(1 + pieces) + pieces / 20)) + 3 * kinks
     if request.use:
         # In tens of bytes: the code that looks a block up, and a table of arcs.
         return float(np.where(parabola, 4, 7 + 0.5 * pieces ** (2 / 3)).sum()) + 8 * kinks

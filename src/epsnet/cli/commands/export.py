@@ -1,4 +1,4 @@
-"""`epsnet export`: a network in, C, a table, PyTorch or portable ONNX out."""
+"""`epsnet export`: a network in, C, a table, PyTorch, portable ONNX or a MILP out."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def export(
             "--output",
             "-o",
             metavar="OUT",
-            help="Ends in .c or .h (C99), .csv (breakpoints), .pt (PyTorch) or .onnx (solvers).",
+            help="Ends in .c or .h (C99), .csv (breakpoints), .pt (PyTorch), .onnx, .lp or .mps.",
         ),
     ],
     formulas: Annotated[
@@ -47,23 +47,41 @@ def export(
     table: Annotated[
         bool, typer.Option("--table", help="Write C as a breakpoint table, in one variable.")
     ] = False,
+    enclose: Annotated[
+        bool,
+        typer.Option("--enclose", help="In .lp or .mps, make the formula's whole graph feasible."),
+    ] = False,
+    direction: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="min|max",
+            help="In .lp or .mps, the only way that the output is pushed. Repeat it for each.",
+        ),
+    ] = None,
+    sos2: Annotated[
+        bool,
+        typer.Option("--sos2", help="In .lp or .mps, write special ordered sets. Not for HiGHS."),
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Write a network as C, a table, PyTorch or portable ONNX, with its proved error.
+    """Write a network as C, a table, PyTorch, ONNX or a MILP, with its proved error.
 
     \b
     Examples:
       epsnet export f.onnx -o f.c
+      epsnet export f.onnx -o f.lp --enclose --direction min
       epsnet export theirs.onnx --on x=1:4 --on y=0:pi -o portable.onnx
     """
     box = read_ranges(on) if on else None
 
     def prepare() -> Draft:
         from epsnet.api.export import check_destination, draft
+        from epsnet.api.solving.milp import Wishes
 
         with work.touching_files:
             check_destination(path, formulas, out, table)
-        return draft(path, out, formulas or None, box, dtype, table, given or None)
+        wishes = Wishes(enclose, direction or None, sos2)
+        return draft(path, out, formulas or None, box, dtype, table, given or None, wishes)
 
     drafted = work.run_with_progress(prepare)
     with work.finishing():
@@ -85,6 +103,7 @@ def _described(result: Exported) -> dict[str, Any]:
         "dtype": result.dtype,
         "box": None if result.box is None else dict(result.box),
         "given": result.given,
+        **({} if result.program is None else {"program": asdict(result.program)}),
         **_without_infinities(worst),
         "outputs": [_without_infinities(asdict(each)) for each in result.outputs],
     }

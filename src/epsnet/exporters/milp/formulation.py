@@ -54,10 +54,12 @@ class _Band(NamedTuple):
     slight: Exact
 
 
-def formulate(nest: Nest, box: Floats, outputs: Sequence[Output], enclose: bool) -> Formulation:
+def formulate(
+    nest: Nest, box: Floats, outputs: Sequence[Output], enclose: bool, sos2: bool
+) -> Formulation:
     bands = [_band(nest, output, enclose) for output in outputs]
     for bits in _BITS:
-        program = Program()
+        program = Program(sos2)
         for lo, hi in box.tolist():
             program.add_columns(1, lo, hi)
         columns = program.add_columns(len(bands))

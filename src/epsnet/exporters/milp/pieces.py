@@ -12,8 +12,8 @@ from itertools import pairwise
 from epsnet.exporters.milp.curves import Exact
 from epsnet.exporters.milp.program import Program, Row
 
+#: HiGHS was slower with steps for more pieces than this, and with zig-zag codes for any number.
 _MOST_STEPS = 4
-MODE = "gray"
 
 
 class Steps:
@@ -37,7 +37,11 @@ class Steps:
 
 
 class Weights:
-    """The logarithmic formulation of Vielma and Nemhauser. Column k is the weight of knot k."""
+    """The logarithmic formulation of Vielma and Nemhauser. Column k is the weight of knot k.
+
+    The binaries spell a piece's Gray code. A knot may have weight only if each binary agrees with
+    one of the two pieces beside it, and those two codes differ in just one place.
+    """
 
     def __init__(self, program: Program, knots: Sequence[Exact]) -> None:
         self.knots, self.columns = knots, program.add_columns(len(knots))
@@ -48,13 +52,13 @@ class Weights:
 
     def add_rows(self, program: Program, with_integers: bool) -> None:
         program.rows.append(Row(dict.fromkeys(self.columns, 1.0), 1.0, 1.0))
+        if with_integers and program.takes_sos2:
+            program.sos2.append(self.columns)
+            return
         pieces = range(len(self.knots) - 1)
         for bit in range(pieces[-1].bit_length() * with_integers):
-            if MODE == "gray":
-                codes = [(k ^ k >> 1) >> bit & 1 for k in pieces]
-            else:
-                codes = [(k + (1 << bit)) >> (bit + 1) for k in pieces]
-            (integer,) = program.add_columns(1, 0.0, float(max(codes)), is_integer=True)
+            codes = [(k ^ k >> 1) >> bit & 1 for k in pieces]
+            (integer,) = program.add_columns(1, is_integer=True)
             beside = list(pairwise([codes[0], *codes, codes[-1]]))
             for pick, lo, hi in ((min, -math.inf, 0.0), (max, 0.0, math.inf)):
                 pairs = zip(self.columns, map(pick, beside), strict=True)

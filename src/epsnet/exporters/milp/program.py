@@ -39,7 +39,10 @@ def above(number: Exact) -> float:
 
 
 class Program:
-    def __init__(self) -> None:
+    def __init__(self, takes_sos2: bool = False) -> None:
+        self.takes_sos2 = takes_sos2
+        #: In each of these runs of columns, only two neighbours may differ from 0.
+        self.sos2: list[range] = []
         self.columns: list[Column] = []
         self.rows: list[Row] = []
 
