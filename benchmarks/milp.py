@@ -110,7 +110,7 @@ def write_grids(case, path):
     from pyomo.contrib.piecewise import PiecewiseLinearFunction
     from scipy.interpolate import LinearNDInterpolator
 
-    model, total = pyo.ConcreteModel(), 0
+    model, terms = pyo.ConcreteModel(), []
     model.x = pyo.Var(list(case.box), bounds=case.box)
     samples = np.random.default_rng(0).uniform(
         *np.transpose([*case.box.values()]), (10**5, len(case.box))
@@ -129,8 +129,8 @@ def write_grids(case, path):
             errors += LinearNDInterpolator(points, values)(own)
         table = dict(zip(axes[0] if len(box) == 1 else points, values.tolist(), strict=True))
         model.add_component(f"term{number}", grid := PiecewiseLinearFunction(tabular_data=table))
-        total += grid(*(model.x[name] for name in box))
-    model.objective = pyo.Objective(expr=total)
+        terms.append(grid(*(model.x[name] for name in box)))
+    model.objective = pyo.Objective(expr=sum(terms))
     pyo.TransformationFactory("contrib.piecewise.disaggregated_logarithmic").apply_to(model)
     model.write(str(path))
     return np.abs(errors).max()
