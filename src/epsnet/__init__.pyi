@@ -7,6 +7,7 @@ from .api.check import check as check
 from .api.export import export as export
 from .api.export import to_omlt as to_omlt
 from .api.export import to_torch as to_torch
+from .api.firmware.result import Firmware as Firmware
 from .api.fit import fit as fit
 from .api.inspect import inspect as inspect
 from .api.load import load as load

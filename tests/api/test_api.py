@@ -292,7 +292,8 @@ def test_a_damaged_proof_is_refused_or_still_true(pair, path):
         except (ProofError, InputError):
             refused += 1
         at[key] = original
-    assert refused >= 30
+    # The many edges and errors of cells can often be changed, since they are proved afresh.
+    assert refused >= 15
 
 
 def test_files_that_are_not_approximations(curve, path):

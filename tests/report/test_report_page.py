@@ -86,7 +86,7 @@ def test_an_approximation(square):
 )
 def test_the_blocks_account_for_every_unit_and_the_whole_bound(formulas, box, options):
     result = epsnet.approximate(formulas, box, **options)
-    blocks, splits = find_budget(result._record, result.network)
+    blocks, splits, _ = find_budget(result._record, result.network)
     assert sum(block.units for block in blocks) == result.network.units
     for output, split in zip(result.outputs, splits, strict=True):
         assert split.parts.sum() == pytest.approx(split.total, rel=1e-6)
@@ -95,7 +95,7 @@ def test_the_blocks_account_for_every_unit_and_the_whole_bound(formulas, box, op
 
 def test_a_block_is_charged_its_own_error():
     result = epsnet.approximate("x^2 + 9*y^2", {"x": (0, 1), "y": (0, 1)}, 0.05, max_depth=1)
-    blocks, (split,) = find_budget(result._record, result.network)
+    blocks, (split,), _ = find_budget(result._record, result.network)
     # With the other variable fixed, the error swings by twice the block's own.
     line = np.linspace(0, 1, 2001)
     swings = np.ptp(result(x=line, y=0) - line**2), np.ptp(result(x=0, y=line) - 9 * line**2)

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -25,9 +25,21 @@ from epsnet.formula.read.python.tracer import UntraceableError
 from epsnet.report.figures import format_bound
 
 if TYPE_CHECKING:
+    from epsnet.api.firmware.result import Firmware
     from epsnet.api.results.measured import Fit
     from epsnet.prove.models.prover import ModelProver
     from epsnet.prove.prover import Prover
+
+
+@overload
+def approximate(
+    target: Any,
+    box: Mapping[str, Any],
+    tol: Any = None,
+    *,
+    use: Literal["c", "fixed"],
+    **options: Any,
+) -> Firmware: ...
 
 
 @overload
@@ -63,7 +75,10 @@ def approximate(  # type: ignore[misc]
     max_samples: int = 200_000,
     given: Any = None,
     use: str | None = None,
-) -> Approximation | Fit:
+    input_shifts: Any = None,
+    output_shifts: Any = None,
+    max_bytes: int | None = None,
+) -> Approximation | Fit | Firmware:
     """Return a small network that is proved to lie within `tol` of `target` on all of `box`.
 
     A Python function that cannot be traced is sampled instead, with a `NoProofWarning`. So is one
@@ -98,6 +113,11 @@ def approximate(  # type: ignore[misc]
         given: One inequality or a list of them, as in `"x + y <= 1"`. The proof is then about the
             part of the box where they all hold.
         use: None for the fewest units, or "milp" for the network that `to_milp` solves fastest.
+            With "fixed" or "c" the result is a `Firmware`: C in integers, or in floats of `dtype`.
+        input_shifts: With "fixed", the bits after the binary point of the inputs, if they are not
+            epsnet's to choose: one number, a list, or a dict by variable. "Q16.16" means 16.
+        output_shifts: The same, for the outputs.
+        max_bytes: With "fixed" or "c", the most flash that the program may take.
 
     Raises:
         InputError: The input is malformed or impossible. A `DomainError` names a point where the
@@ -118,8 +138,15 @@ def approximate(  # type: ignore[misc]
         "dtype": dtype,
         "effort": effort,
         "seed": seed,
-        "use": use,
     }
+    uses = {
+        "use": use,
+        "input_shifts": input_shifts,
+        "output_shifts": output_shifts,
+        "max_bytes": max_bytes,
+    }
+    uses = {name: value for name, value in uses.items() if value is not None}
+    choices |= uses
     untraced = None
     if method == "sample" and not _is_text(target):
         choices["method"] = None
@@ -139,7 +166,7 @@ def approximate(  # type: ignore[misc]
                 raise
             untraced = str(error)
         else:
-            return fulfil(problem, read_request(problem, tol, **choices))
+            return _fulfil_for_use(problem, read_request(problem, tol, **choices))
         if lipschitz is None and given is None:
             result = _prove_or_explain(target, box, tol, choices)
             if not isinstance(result, str):
@@ -150,8 +177,8 @@ def approximate(  # type: ignore[misc]
             f"{untraced or 'The function is to be sampled.'} A sampled function takes no "
             "conditions. Write it so that it can be traced, or leave given out."
         )
-    if slope_tol is not None or choices.pop("use") is not None:
-        option = "use" if slope_tol is None else "slope_tol"
+    if slope_tol is not None or uses:
+        option = next(iter(uses), "slope_tol")
         raise InputError(f"{untraced or ''} {option} needs a formula, not samples.".strip())
     from epsnet.api.sampling import approximate_by_sampling
 
@@ -173,7 +200,7 @@ def _lone_network(target: Any) -> Any:
 
 def _imitate(
     source: Any, box: Mapping[str, Any], tol: Any, given: Any, choices: dict[str, Any]
-) -> Approximation:
+) -> Approximation | Firmware:
     """Prune a network from its own weights if it is of the kind asked for, or else fit another."""
     from epsnet.api.arguments.network_target import own_activation, write_out
 
@@ -191,20 +218,20 @@ def _imitate(
     if not (own.method or own.widths or own.shape or own.slope_tols or own.use in ("c", "fixed")):
         is_alike = own_activation(theirs) == own.activation
         own = replace(own, start=theirs) if is_alike else replace(own, method="fit")
-    result = fulfil(problem, own)
+    result = _fulfil_for_use(problem, own)
     is_stated = math.inf not in request.tolerances
     return replace(result, _tolerances=request.tolerances) if is_stated else result
 
 
 def _prove_or_explain(
     target: Any, box: Mapping[str, Any], tol: Any, choices: dict[str, Any]
-) -> Approximation | str:
+) -> Approximation | Firmware | str:
     """Prove a function that is not straight, or return the reason for sampling it instead."""
     request = None
     try:
         problem = Problem(target, box)
         request = read_request(problem, tol, **choices)
-        return fulfil(problem, request)
+        return _fulfil_for_use(problem, request)
     except UntraceableError as error:
         return str(error)
     except (InputError, OutOfReachError, ProofError) as error:
@@ -218,6 +245,14 @@ def _prove_or_explain(
 def _is_text(target: Any) -> bool:
     parts = target if isinstance(target, list | tuple) else [target]
     return all(isinstance(part, str) for part in parts)
+
+
+def _fulfil_for_use(problem: Problem, request: Request) -> Approximation | Firmware:
+    if request.use not in ("c", "fixed"):
+        return fulfil(problem, request)
+    from epsnet.api.firmware.making import make_firmware
+
+    return make_firmware(problem, request)
 
 
 def fulfil(problem: Problem, request: Request) -> Approximation:

@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from types import MappingProxyType
 
 from epsnet.api.arguments.options import read_path
+from epsnet.api.firmware.files import is_source, read_files
 from epsnet.api.results.domain import domain_rows, limits_of
 from epsnet.api.results.output import Output, largest, outputs_of
 from epsnet.api.results.shapes import shape_words, slope_rows
-from epsnet.certificate.record import METADATA_KEY, read_record
+from epsnet.certificate.record import METADATA_KEY, Record, read_record
 from epsnet.checker.claims import check_claims
 from epsnet.checker.shape import check_in_several, check_shape
 from epsnet.errors import InputError, ProofError
 from epsnet.files import FilePath
 from epsnet.importers.onnx.chain import read_chain
+from epsnet.network.network import Network
 from epsnet.report.figures import format_bound, format_budget, format_given
 from epsnet.report.text import aligned_and_shortened, on_domain
 
@@ -79,36 +81,49 @@ class Checked:
         return "\n".join([f"Proved again in Arb: {claim} {on_domain(self.given)}.", *lines])
 
 
+def _check_network(network: Network, text: str) -> Record:
+    record = read_record(text)
+    problem = record.problem
+    reduced = check_claims(problem, network, record.certificate, record.tolerances)
+    if record.shape is not None and len(problem.box) > 1:
+        check_in_several(problem, network, record.shape, record.certificate, reduced)
+    elif record.shape is not None:
+        check_shape(problem, network, record.shape, record.certificate.bounds[0], reduced)
+    return record
+
+
 def check(path: FilePath) -> Checked:
     """Prove a saved file's figures from the file alone, without the kernels that first proved them.
+
+    The file is a network's ONNX, or a program's C with its proof beside it.
 
     Raises:
         InputError: The file cannot be read, or epsnet did not write it.
         ProofError: The certificate is damaged, or a claim in it is false or could not be decided.
     """
-    network, metadata = read_chain(read_path(path))
-    if METADATA_KEY not in metadata:
+    name = read_path(path)
+    network, metadata = (None, {}) if is_source(name) else read_chain(name)
+    if network is not None and METADATA_KEY not in metadata:
         raise InputError(
             f"{path} holds a network but no epsnet metadata, so it has no proof to check. "
             "Only files saved from an approximation have one."
         )
     try:
-        record = read_record(metadata[METADATA_KEY])
-        problem = record.problem
-        reduced = check_claims(problem, network, record.certificate, record.tolerances)
-        if record.shape is not None and len(problem.box) > 1:
-            check_in_several(problem, network, record.shape, record.certificate, reduced)
-        elif record.shape is not None:
-            check_shape(problem, network, record.shape, record.certificate.bounds[0], reduced)
+        if network is None:
+            program, record = read_files(name)
+            check_claims(record.problem, program, record.certificate, record.tolerances)
+        else:
+            record = _check_network(network, metadata[METADATA_KEY])
     except InputError as error:
         raise type(error)(f"Cannot check {path}. {error}") from None
     except ProofError as error:
         raise ProofError(f"{path} is not proved. {error}") from None
+    problem = record.problem
     box = problem.box.ranges
     return Checked(
         outputs_of(record),
         MappingProxyType(box),
-        network.dtype.name,
+        program.arithmetic if network is None else network.dtype.name,
         record.certificate.kind,
         shape_words(record.shape),
         () if record.shape is None else record.shape.through,

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from epsnet.api.arguments.options import read_path
+from epsnet.api.firmware.files import is_source
+from epsnet.api.firmware.result import Firmware
 from epsnet.api.results.approximation import Approximation, from_record
 from epsnet.certificate.record import METADATA_KEY, read_record
 from epsnet.errors import InputError, ProofError
@@ -10,8 +12,8 @@ from epsnet.files import FilePath
 from epsnet.importers.onnx.chain import read_chain
 
 
-def load(path: FilePath) -> Approximation:
-    """Read a file that `Approximation.save` wrote, and prove its certificate again.
+def load(path: FilePath) -> Approximation | Firmware:
+    """Read a file that `Approximation.save` or `Firmware.save` wrote, and prove its certificate again.
 
     The figures of the result come from the new proof, never from the file.
 
@@ -19,6 +21,13 @@ def load(path: FilePath) -> Approximation:
         InputError: The file cannot be read, or epsnet did not write it.
         ProofError: The certificate is damaged, or does not prove the figures and shape it states.
     """
+    if is_source(read_path(path)):
+        from epsnet.api.firmware.making import load_firmware
+
+        try:
+            return load_firmware(read_path(path))
+        except ProofError as error:
+            raise ProofError(f"Cannot load {path}. {error}") from None
     network, metadata = read_chain(read_path(path))
     if METADATA_KEY not in metadata:
         raise InputError(

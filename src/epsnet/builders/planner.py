@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from epsnet.builders.affine import affine_network
-from epsnet.builders.budget.relative import absolute_request, find_floors, with_floors
+from epsnet.builders.budget.relative import absolute_request, find_floors, last_wires, with_floors
 from epsnet.builders.fitting.rival import smaller_fit
 from epsnet.builders.plan.compose import compose
 from epsnet.builders.plan.estimate import Estimator
@@ -69,6 +69,15 @@ def build(prover: Prover, request: Request) -> Built:
         return smaller_fit(prover, request, best) or best
 
 
+def find_plans(prover: Prover, estimator: Estimator) -> list[list[Candidate]]:
+    """Return the plans of each spelling, the most promising first. The written one is last."""
+    count = _SPELLINGS[estimator.request.effort]
+    written, others = find_spellings(prover.problem.targets, prover.domain, estimator, count)
+    plans = {each: each.improve() for each in (written, *others)}
+    better = sorted((x for x in others if x.merit < written.merit), key=lambda x: x.merit)
+    return [plans[each] for each in (*better, written)]
+
+
 def _storable(built: Built) -> Built:
     if not all(np.isfinite(wire.ranges).all() for wire in built.claims.wires if wire.ranges):
         raise NotFiniteError("A block's slopes are beyond any float.")
@@ -96,7 +105,7 @@ class _Planner:
             self._refuse_if_hopeless()
             return self._fit(self._start_for_a_fit())
         log.info("Choosing how to factor the formula")
-        options = self._find_plans()
+        options = find_plans(self.prover, self.estimator)
         first = options[0][0]
         # A lone block finds its own straight line.
         is_free = request.method is None and not request.plain_blocks and len(first.plan.blocks) > 1
@@ -114,16 +123,6 @@ class _Planner:
                     return self._fit()
             reason = f"{hopeless} {failure}".strip()
             raise self._with_best_attempt(reason, failure.estimate, first) from None
-
-    def _find_plans(self) -> list[list[Candidate]]:
-        """Return the plans of each spelling, the most promising first. The written one is last."""
-        count = _SPELLINGS[self.request.effort]
-        written, others = find_spellings(
-            self.problem.targets, self.prover.domain, self.estimator, count
-        )
-        plans = {each: each.improve() for each in (written, *others)}
-        better = sorted((x for x in others if x.merit < written.merit), key=lambda x: x.merit)
-        return [plans[each] for each in (*better, written)]
 
     def _compose_best(self, options: list[list[Candidate]]) -> Built:
         """Build each spelling that may still beat what there is."""
@@ -162,12 +161,14 @@ class _Planner:
         planner = _Planner(self.prover, absolute)
         if not Factoring(Spelling(tuple(targets)), planner.estimator).merit[1] < 2 * rival:
             return []
-        network, claims, method = planner._compose_best(planner._find_plans())
+        network, claims, method = planner._compose_best(find_plans(self.prover, planner.estimator))
         for old, new in claims.respellings:
             targets = respell(targets, old, new)
         allowances = tuple(zip(request.tolerances, request.rtols, strict=True))
         claims = replace(
-            claims, wires=with_floors(claims.wires, targets, floors), allowances=allowances
+            claims,
+            wires=with_floors(claims.wires, last_wires(claims.wires), targets, floors),
+            allowances=allowances,
         )
         claims = self.prover.prove(network, claims).claims
         return [Built(network, claims, method)] if max(claims.shares) <= 1 else []

@@ -18,6 +18,13 @@ METHODS = ("splines", "deep", "smooth", "fit")
 USES = ("milp", "c", "fixed")
 
 
+class Formats(NamedTuple):
+    """For each input and each output in integers, its shift, or None if epsnet may choose."""
+
+    inputs: tuple[int | None, ...]
+    outputs: tuple[int | None, ...]
+
+
 @dataclass(frozen=True)
 class Request:
     tolerances: tuple[float, ...]
@@ -44,6 +51,9 @@ class Request:
     start: Network | None = None
     #: One of USES, or None for the fewest units.
     use: str | None = None
+    #: For a program: the formats that the user has fixed, and the most flash that it may take.
+    formats: Formats | None = None
+    max_bytes: int | None = None
 
     @property
     def most_pieces(self) -> int:

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from epsnet.certificate.claims import Claims
 from epsnet.certificate.models.replay import Reduced
+from epsnet.certificate.programs.steps import Program
 from epsnet.formula.box import Box
 from epsnet.formula.problem import Guard, Problem
 from epsnet.formula.shape import Shape
@@ -53,6 +54,18 @@ class ProvedClaims(Proved):
     shape: Shape | None
     #: For a model: the plain formulas that it is proved to stay near.
     reduced: Reduced | None = None
+
+
+class ProvedProgram(Sealed):
+    """Each output of the program's C is within its bound + rounding of the target, on the domain.
+
+    In integers, that holds also for a code that is up to a step off, unless its input is exact.
+    """
+
+    program: Program
+    target: Problem
+    #: They state the proved figures.
+    claims: Claims
 
 
 def is_within(bound: float, rounding: float, tol: float | None) -> bool:

@@ -11,6 +11,8 @@ import flint
 from epsnet.certificate.claims import COMPOSITION, Claims
 from epsnet.certificate.models.figures import for_model
 from epsnet.certificate.models.replay import Reduced, replay
+from epsnet.certificate.programs.steps import Program
+from epsnet.checker.composition.programs import check_program
 from epsnet.checker.composition.wires import check_composition
 from epsnet.checker.judge import ArbJudge
 from epsnet.checker.slopes.cases import check_slopes
@@ -25,7 +27,7 @@ _KINDS = {"composition": check_composition, "subdivision": check_subdivision}
 
 
 def check_claims(
-    problem: Problem, network: Network, claims: Claims, tolerances: Sequence[float]
+    problem: Problem, network: Network | Program, claims: Claims, tolerances: Sequence[float]
 ) -> Reduced | None:
     """Prove the certificate's figures, and that they meet the tolerances, or raise ProofError.
 
@@ -41,7 +43,10 @@ def check_claims(
     if claims.kind not in _KINDS:
         raise ProofError(f"The checker knows no proof of the kind {claims.kind!r}.")
     outputs = len(problem.written)
-    if (network.inputs, network.outputs) != (len(problem.box), outputs):
+    if isinstance(network, Network) and (network.inputs, network.outputs) != (
+        len(problem.box),
+        outputs,
+    ):
         raise ProofError("The network's inputs and outputs do not match the problem's.")
     plain, relative = claims.of_plain(), list[Sequence[object]]()
     if claims.allowances or claims.shares or plain.shares:
@@ -74,6 +79,9 @@ def check_claims(
             reduced = replay(problem, claims.model.reduction, ArbJudge())
             _check_lifted(claims, for_model(plain, reduced))
             problem = reduced.problem
+        if isinstance(network, Program):
+            check_program(problem, network, plain)
+            return reduced
         if claims.slopes is not None:
             _check_slope_figures(claims, network, reduced)
         _KINDS[claims.kind](problem, network, plain)

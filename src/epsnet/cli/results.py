@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import epsnet
 
 if TYPE_CHECKING:
+    from epsnet.api.firmware.result import Firmware
     from epsnet.api.results.approximation import Approximation
     from epsnet.api.results.certification import Certification
     from epsnet.api.results.certified import CertifiedOutput
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
     from epsnet.api.results.output import Output
 
 
-def result_json(result: Approximation | Certification | Fit) -> dict[str, Any]:
+def result_json(result: Approximation | Certification | Fit | Firmware) -> dict[str, Any]:
+    if isinstance(result, epsnet.Firmware):
+        return firmware_json(result)
     if isinstance(result, epsnet.Approximation):
         return approximation_json(result)
     if isinstance(result, epsnet.Certification):
@@ -65,6 +68,19 @@ def approximation_json(result: Approximation) -> dict[str, Any]:
             for each in result.outputs
         ],
         "warnings": runtime_warnings(result.network),
+    }
+
+
+def firmware_json(result: Firmware) -> dict[str, Any]:
+    own = ("dtype", "input_shifts", "output_shifts", "flash_bytes", "operations", "given")
+    return {
+        **_figures(result),
+        **{name: getattr(result, name) for name in own},
+        "box": dict(result.box),
+        "outputs": [
+            {"formula": each.formula, **_figures(each), "share": _finite(each.share)}
+            for each in result.outputs
+        ],
     }
 
 
@@ -117,7 +133,7 @@ def inspection_json(result: Inspection) -> dict[str, Any]:
     }
 
 
-def _figures(result: Approximation | Output) -> dict[str, Any]:
+def _figures(result: Approximation | Firmware | Output) -> dict[str, Any]:
     figures = {
         name: _finite(getattr(result, name)) for name in ("bound", "rounding", "tol", "rtol")
     }

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from epsnet.certificate.bands import centre_lines
 from epsnet.certificate.claims import COMPOSITION, SUBDIVISION, Claims
-from epsnet.certificate.proved import ProvedClaims
+from epsnet.certificate.programs.steps import Program
+from epsnet.certificate.proved import ProvedClaims, ProvedProgram
 from epsnet.enclose.interval import Floats
 from epsnet.errors import ProofError
 from epsnet.formula.expression import Expr
@@ -17,7 +19,7 @@ from epsnet.formula.problem import Problem
 from epsnet.formula.shape import Shape
 from epsnet.network.network import Network
 from epsnet.prove.composition.block import SLACK
-from epsnet.prove.composition.wires import prove_composition
+from epsnet.prove.composition.wires import prove_composition, prove_figures
 from epsnet.prove.formulas.domain import Domain
 from epsnet.prove.rounding.execution import run_layers
 from epsnet.prove.sealing import seal
@@ -38,6 +40,7 @@ class Prover:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.domain = problem, Domain(problem)
         self._proofs: list[ProvedClaims] = []
+        self._programs: list[ProvedProgram] = []
 
     def prove(self, network: Network, claims: Claims, shape: Shape | None = None) -> ProvedClaims:
         """Return the figures that the claims lead to, or raise ProofError if they lead to none.
@@ -77,6 +80,21 @@ class Prover:
             return self.search_relative(network, claims)[1]
         aims = claims.bounds or self.search(network, None)[0].bounds * (1 + _GAP)
         return self.search(network, np.array(aims, float))[1]
+
+    def prove_program(self, program: Program, claims: Claims) -> ProvedProgram:
+        """As `prove`, for a program of sums and table look-ups."""
+        from epsnet.prove.composition.programs import lay_out_program
+
+        if known := [x for x in self._programs if x.program is program and x.claims is claims]:
+            return known[0]
+        if claims.model is not None:
+            raise ProofError("The claims are about a model, and this problem is plain.")
+        layout = partial(lay_out_program, self.problem, program, claims, self.domain)
+        claims = prove_figures(layout, claims, len(program.outputs))
+        self._programs.append(
+            seal(ProvedProgram, program=program, target=self.problem, claims=claims)
+        )
+        return self._programs[-1]
 
     def search(
         self, network: Network, aims: Floats | None, work_limit: float = WORK_LIMIT

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,9 @@ def read_request(
     max_units: Any = 200_000,
     slope_tol: Any = None,
     use: Any = None,
+    input_shifts: Any = None,
+    output_shifts: Any = None,
+    max_bytes: Any = None,
 ) -> Request:
     """Raise InputError for a bad option, or for options that contradict each other."""
     outputs = len(problem.formulas)
@@ -53,11 +57,18 @@ def read_request(
         widths=None if widths is None else _read_widths(widths),
         shape=demands,
         use=None if use is None else options.read_choice("use", use, USES),
+        max_bytes=None if max_bytes is None else options.read_count("max_bytes", max_bytes, 1),
         slope_tols=read_slope_tolerances(slope_tol, problem),
     )
     _check_shape(request, len(problem.box))
     for check in (_check_use, _check_slopes, _check_method, _check_widths):
         check(request)
+    if input_shifts is not None or output_shifts is not None:
+        from epsnet.api.firmware.formats import read_formats
+
+        if request.use != "fixed":
+            raise InputError("input_shifts and output_shifts are for use='fixed'. Add that.")
+        return replace(request, formats=read_formats(problem, request, input_shifts, output_shifts))
     return request
 
 
@@ -88,6 +99,8 @@ def _read_widths(given: Any) -> tuple[int, ...]:
 
 def _check_use(request: Request) -> None:
     is_program = request.use in ("c", "fixed")
+    if request.max_bytes is not None and not is_program:
+        raise InputError("max_bytes is for use='fixed' or use='c'. For a network, give max_units.")
     clashes = {
         f"activation={request.activation!r}": request.activation != "relu",
         f"method={request.method!r}": request.method not in (None, "splines"),

@@ -107,7 +107,7 @@ class Budget:
     def forecast(self) -> Flow:
         return self._run(self._circuit(), self.cases)
 
-    def _allowed(self, flow: Flow) -> Floats:
+    def allowed(self, flow: Flow) -> Floats:
         allowed = allowed_errors(flow, np.array(self.plan.rows[-1]), self.allowances)
         # Until the cases are fine, an output's range may reach 0 though its values do not.
         return np.where(
@@ -116,7 +116,7 @@ class Budget:
 
     def usage(self, flow: Flow) -> Floats:
         """The largest share of its allowance that each output's bound, and its rounding, takes."""
-        usage: Floats = (flow.totals / self._allowed(flow)[..., None]).max(axis=0).T
+        usage: Floats = (flow.totals / self.allowed(flow)[..., None]).max(axis=0).T
         return usage
 
     def allocate(self, free: Sequence[int], steps: int, growth: float = 3.0) -> bool:
@@ -129,7 +129,7 @@ class Budget:
             return False
         circuit = self._circuit()
         flow = self._run(circuit, self.cases)
-        targets = self.usable * self._allowed(flow)
+        targets = self.usable * self.allowed(flow)
         if growth == 1 and (flow.totals[..., 0] <= 1.001 * targets).all():
             return False
         blocks = [self.blocks[number] for number in free]
@@ -243,7 +243,7 @@ class Budget:
             trials[:, across, 0, wires, 1] = trials[:, across, 1, wires, 0] = points
             flow = self._run(circuit, trials.reshape(-1, *self.cases.shape[1:]))
             loads = (
-                (flow.totals.sum(axis=2) / self._allowed(flow))
+                (flow.totals.sum(axis=2) / self.allowed(flow))
                 .max(axis=1)
                 .reshape(len(some), len(wires), 2)
             )
@@ -298,5 +298,5 @@ class Budget:
                 # After exact blocks the drift is the prover's own noise, which is only guessed.
                 room = 16 if source in self._exact else 1.3 if block.steep.any() else 2
                 margin = room * drift[source] + noise * np.abs(block.edges).max()
-                block.margin, enough = min(margin, 1e6 * np.ptp(block.edges)), False
+                block.margin, enough = min(margin, max(1e6 * np.ptp(block.edges), 1e-6)), False
         return enough

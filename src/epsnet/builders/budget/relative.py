@@ -39,16 +39,20 @@ def beyond(floor: float) -> tuple[float, float]:
     return (floor, 1e308) if floor > 0 else (-1e308, floor)
 
 
+def last_wires(wires: Sequence[Wire]) -> list[int]:
+    """Where a network's outputs are among its wires."""
+    return [i for i, x in enumerate(wires) if x.layer == wires[-1].layer and not x.is_part]
+
+
 def with_floors(
-    wires: Sequence[Wire], targets: Sequence[Expr], floors: Sequence[float]
+    wires: Sequence[Wire], outputs: list[int], targets: Sequence[Expr], floors: Sequence[float]
 ) -> tuple[Wire, ...]:
     """Claim of each output that it keeps to its floor."""
-    return tuple(
-        replace(wire, within=beyond(floors[wire.unit]), meaning=targets[wire.unit])
-        if wire.layer == wires[-1].layer and not wire.is_part and floors[wire.unit]
-        else wire
-        for wire in wires
-    )
+    claimed = list(wires)
+    for i, target, floor in zip(outputs, targets, floors, strict=True):
+        if floor:
+            claimed[i] = replace(wires[i], within=beyond(floor), meaning=target)
+    return tuple(claimed)
 
 
 def absolute_request(request: Request, floors: Sequence[float]) -> Request:

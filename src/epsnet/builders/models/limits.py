@@ -57,6 +57,9 @@ def limit_steps(state: Replay, operation: Expr, taken: Sequence[Step]) -> Iterat
         for turn in range(min(max(map(len, ways), default=0), _MOST_WAYS)):
             each = (own[min(turn, len(own) - 1)] for own in ways if own)
             choices.append(list(dict.fromkeys(pivot for some in each for pivot in some)))
+        if len(vanishing) > 1 and not ways[0]:
+            # The innermost divisor may vanish on a curve, for which no variable can be solved.
+            choices.append([(vanishing[0], ZERO)])
         for pivots in choices:
             flat = (x for pivot in pivots for x in pivot)
             step = Step("limit", target, (*zeros, *flat), (len(zeros),))

@@ -28,7 +28,7 @@ def _room(roundings: Floats, request: Request) -> Floats:
     return room
 
 
-def _excess(proof: Claims, request: Request) -> Floats:
+def excess_of(proof: Claims, request: Request) -> Floats:
     """Each output's proved figures, as a share of what is allowed."""
     if request.rtols:
         return np.array(proof.shares)
@@ -41,7 +41,7 @@ def _proved(prover: Prover, composer: Composer, draft: Built) -> Built:
     """The forecast does not see how shared units round. If that spoils it, none is shared."""
     try:
         claims = prover.prove(draft.network, draft.claims).claims
-        if not composer.shares_units or (_excess(claims, composer.request) < np.inf).all():
+        if not composer.shares_units or (excess_of(claims, composer.request) < np.inf).all():
             return draft._replace(claims=claims)
     except ProofError:
         if not composer.shares_units:
@@ -86,7 +86,7 @@ def compose(prover: Prover, candidate: Candidate, samples: Samples, request: Req
             if best.network.units > request.max_units:
                 raise too_many_units(best.network.units, request)
             best = _proved(prover, composer, best)
-            excess = _excess(best.claims, request)
+            excess = excess_of(best.claims, request)
             if best.network.units > request.max_units:
                 raise too_many_units(best.network.units, request)
             if (excess <= 1).all():

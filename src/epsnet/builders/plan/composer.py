@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from epsnet.builders.budget.relative import (
     beyond,
     find_floors,
     graded_edges,
+    last_wires,
     with_floors,
 )
 from epsnet.builders.plan.depths import allot
@@ -30,8 +31,9 @@ from epsnet.builders.plan.spans import find_meanings, find_spans
 from epsnet.builders.refusals import explain_jump, too_many_units
 from epsnet.builders.request import Built, Request
 from epsnet.builders.samples import Samples
-from epsnet.certificate.claims import Claims
-from epsnet.enclose.interval import Floats
+from epsnet.certificate.claims import Claims, Wire
+from epsnet.enclose.interval import Floats, Interval
+from epsnet.formula.expression import Expr
 
 log = logging.getLogger("epsnet")
 
@@ -65,6 +67,10 @@ class _Choice(NamedTuple):
     sizes: dict[tuple[int, ...], list[Size]]
 
 
+class Maker(Protocol):
+    def make(self) -> None: ...
+
+
 class Composer:
     def __init__(self, candidate: Candidate, samples: Samples, request: Request) -> None:
         self.candidate, self.plan = candidate, candidate.plan
@@ -78,35 +84,42 @@ class Composer:
         meanings = find_meanings(self.plan)
         log.info("Enclosing the range of each wire")
         spans = find_spans(self.plan, meanings, samples)
-        alone = len(self.plan.blocks) == 1
         self.blocks: dict[int, Block] = {}
         for number, source in self.plan.blocks.items():
             function, span = self.plan.slots[number].function, spans[source]
-            exact = not self.smooth and is_piecewise_linear(function)
             with self._explained(number):
-                if exact and alone:
-                    tol = min(request.tolerances)
-                    exact = not can_do_with_fewer(function, span, tol, request.max_units)
+                exact = self.is_exact(function, span)
                 self.blocks[number] = Block(function, span, request, self.effort.cells, exact)
-        together: dict[int, list[int]] = {}
-        for number, block in self.blocks.items():
-            is_apart = self.smooth or block.exact
-            together.setdefault(-number if is_apart else self.plan.blocks[number], []).append(
-                number
-            )
         #: The blocks that are made at once, by their numbers.
-        self.makers: dict[tuple[int, ...], Family | SmoothMaker] = {
-            tuple(some): SmoothMaker(self.blocks[some[0]])
-            if self.smooth
-            else Family([ReluMaker(self.blocks[number], alone) for number in some])
-            for some in together.values()
-        }
+        self.makers: Mapping[tuple[int, ...], Maker] = {}
+        self.choose_makers()
         self.free = [number for number, block in self.blocks.items() if not block.exact]
         self.exact = [number for number, block in self.blocks.items() if block.exact]
         self.budget = Budget(self.plan, self.blocks, meanings, samples, request)
         self.method = "smooth" if self.smooth else "splines"
         self._planned: dict[int, Floats] = {}
         self._floors = [0.0] * len(request.tolerances)
+
+    def is_exact(self, function: Expr, span: Interval) -> bool:
+        """Whether a block is to be built without error."""
+        if self.smooth or not is_piecewise_linear(function):
+            return False
+        tol, most = min(self.request.tolerances), self.request.max_units
+        return len(self.plan.blocks) > 1 or not can_do_with_fewer(function, span, tol, most)
+
+    def choose_makers(self) -> None:
+        if self.smooth:
+            self.makers = {(number,): SmoothMaker(block) for number, block in self.blocks.items()}
+            return
+        together: dict[int, list[int]] = {}
+        for number, block in self.blocks.items():
+            together.setdefault(-number if block.exact else self.plan.blocks[number], []).append(
+                number
+            )
+        self.makers = {
+            tuple(some): Family([ReluMaker(self.blocks[n], len(self.blocks) == 1) for n in some])
+            for some in together.values()
+        }
 
     @property
     def pieces(self) -> float:
@@ -285,13 +298,17 @@ class Composer:
 
     def draft(self) -> Built:
         """The network as it stands, with claims that are not proved yet."""
-        dtype, candidate = self.request.dtype, self.candidate
+        dtype = self.request.dtype
         network, wires, numbers = assemble(self.plan, self.blocks, dtype, self.shares_units)
-        claims = Claims(
-            candidate.rewrites,
-            with_floors(wires, candidate.spelling.targets, self._floors),
+        return Built(network, self.claims(wires, numbers, last_wires(wires)), self.method)
+
+    def claims(self, wires: Sequence[Wire], numbers: dict[int, int], outputs: list[int]) -> Claims:
+        """`numbers` gives each of the plan's wires its number among these, and `outputs` their places."""
+        spelling = self.candidate.spelling
+        return Claims(
+            self.candidate.rewrites,
+            with_floors(wires, outputs, spelling.targets, self._floors),
             tuple((case, numbers[wire], point) for case, wire, point in self.budget.splits),
             allowances=self.budget.allowances if self.request.rtols else (),
-            respellings=candidate.spelling.steps,
+            respellings=spelling.steps,
         )
-        return Built(network, claims, self.method)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from epsnet.certificate.rules import Rewrite
+from epsnet.errors import OutOfReachError
 from epsnet.formula import algebra
 from epsnet.formula.expression import ONE, ZERO, Expr, Rational, constant, fold, node, walk
 
@@ -100,7 +101,9 @@ class Structure:
             return expr
         if len(roots) < 2:
             return roots[0] if roots else None
-        assert expr.op == "sum", "only sums may join wires, once the formula is rewritten"
+        if expr.op != "sum":
+            # Another spelling of a branch's parts can part what was one wire.
+            raise OutOfReachError("The formula joins its variables in a way that no rule undoes.")
         terms = list(zip(algebra.terms_of(expr)[1], below, strict=True))
         for root in (root for root in roots if root.op == "sum"):
             others = algebra.add(term for term, own in terms if own not in (root, None))

@@ -30,7 +30,7 @@ Place = tuple[int, int]
 def check_composition(problem: Problem, network: Network, claims: Claims) -> None:
     """Prove the bounds, roundings and shares that the certificate states, or raise ProofError."""
     steps, limits, meanings, outputs = read_steps(problem, network, claims)
-    _check_cases(steps, limits, meanings, claims, outputs)
+    check_cases(steps, limits, meanings, claims, outputs)
 
 
 def read_steps(
@@ -56,11 +56,6 @@ def read_steps(
     limits = region.sides + [REALS] * len(claims.wires)
     steps: dict[int, Affine | Block | Sum] = {}
 
-    def confine(number: int, subject: str, lo: float, hi: float) -> None:
-        if not (-math.inf < lo <= hi < math.inf and region.confine(meanings[number], lo, hi)):
-            raise ProofError(f"{subject} is not proved to stay in {lo!r}:{hi!r}.")
-        limits[number] &= Interval(arb(lo), arb(hi))
-
     for number, wire in enumerate(claims.wires, inputs):
         if wire.is_part:
             continue
@@ -73,19 +68,28 @@ def read_steps(
                 steps[number] = _match_affine(network, wire, number, owners)
                 units.discard(places[number])
             for i, each in own.items():
-                if each.edges:
-                    (source,) = variables_of(each.step)
-                    confine(source, "Its argument", each.edges[1], each.edges[-2])
-                if len(each.within) not in (0, 2):
-                    raise ProofError("Its range is malformed.")
-                if each.within:
-                    confine(i, "It", *each.within)
+                confine(region, each, i, meanings, limits)
         except ProofError as error:
             raise ProofError(f"Wire {number} fails. {error}") from None
     # Even a unit that nothing reads could overflow, and spread NaN through zero weights.
     if units:
         raise ProofError("The network has a unit that belongs to no wire.")
     return steps, limits, meanings, outputs
+
+
+def confine(
+    region: Region, wire: Wire, number: int, meanings: list[Expr], limits: list[Interval]
+) -> None:
+    """Prove the range that a block needs and the one that a wire states, and narrow the limits."""
+    if len(wire.within) not in (0, 2):
+        raise ProofError("Its range is malformed.")
+    needs = [("It", number, wire.within[0], wire.within[1])] if wire.within else []
+    if wire.edges:
+        needs.insert(0, ("Its argument", variables_of(wire.step)[0], wire.edges[1], wire.edges[-2]))
+    for subject, i, lo, hi in needs:
+        if not (-math.inf < lo <= hi < math.inf and region.confine(meanings[i], lo, hi)):
+            raise ProofError(f"{subject} is not proved to stay in {lo!r}:{hi!r}.")
+        limits[i] &= Interval(arb(lo), arb(hi))
 
 
 def _match_affine(network: Network, wire: Wire, number: int, owners: dict[Place, int]) -> Affine:
@@ -132,7 +136,7 @@ def _match_blocks(
     return {**blocks, number: Sum(list(blocks), rounding)}
 
 
-def _check_cases(
+def check_cases(
     steps: Steps,
     limits: list[Interval],
     meanings: list[Expr],

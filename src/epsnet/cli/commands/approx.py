@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import epsnet
-from epsnet.cli import output, work
+from epsnet.cli import firmware, output, work
 from epsnet.cli.destinations import (
     check_outputs,
     check_report,
@@ -63,6 +63,17 @@ def approx(
             help="milp for a solver; c or fixed for C in floats or integers.",
         ),
     ] = None,
+    input_shift: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[x=]BITS", help="With --for fixed: an input's bits after the point."),
+    ] = None,
+    output_shift: Annotated[
+        list[str] | None,
+        typer.Option(metavar="BITS", help="With --for fixed: an output's, as in 16 or Q16.16."),
+    ] = None,
+    max_bytes: Annotated[
+        int | None, typer.Option(metavar="N", help="With --for fixed or c: the most flash.")
+    ] = None,
     path: SavedAs = None,
     max_depth: Annotated[
         int | None, typer.Option(metavar="N", help="The most layers with an activation.")
@@ -109,11 +120,9 @@ def approx(
         context.fail("Missing option '--tol'. Only with --rtol or --widths may it be left out.")
     box = read_ranges(on)
 
-    def job() -> tuple[Approximation, dict[str, Any], dict[str, bytes]]:
-        check_outputs(path, plot)
-        check_report(report, path, plot)
+    def build() -> Any:
         refuse_overwriting(path, formulas)
-        result = epsnet.approximate(
+        return epsnet.approximate(
             formulas,
             box,
             tol or None,
@@ -131,7 +140,22 @@ def approx(
             seed=seed,
             given=given or None,
             use=use,
+            input_shifts=firmware.read_shifts(input_shift),
+            output_shifts=firmware.read_shifts(output_shift),
+            max_bytes=max_bytes,
         )
+
+    if firmware.is_for_firmware(use):
+        firmware.check_files(path, plot, report)
+        program = work.run_with_progress(build)
+        with work.finishing():
+            firmware.show(program, path, as_json)
+        return
+
+    def job() -> tuple[Approximation, dict[str, Any], dict[str, bytes]]:
+        check_outputs(path, plot)
+        check_report(report, path, plot)
+        result = build()
         # Described here, because the lower bound takes work that Ctrl-C must be able to stop.
         described = approximation_json(result)
         pictures = {} if plot is None else {plot: _picture(result, plot)}

@@ -49,13 +49,13 @@ class CFile:
         return f"{digits.rstrip('0').rstrip('.')}p{exponent}{self.suffix}"
 
     def reals(self, label: str, values: Any) -> str:
-        return self._array(self.real, label, map(self.number, values.ravel().tolist()))
+        return self.array(self.real, label, map(self.number, values.ravel().tolist()))
 
     def indices(self, label: str, values: Any) -> str:
         kind = "unsigned short" if values.max() < 2**16 else "long"
-        return self._array(kind, label, map(str, values.tolist()))
+        return self.array(kind, label, map(str, values.tolist()))
 
-    def _array(self, kind: str, label: str, items: Iterable[str]) -> str:
+    def array(self, kind: str, label: str, items: Iterable[str]) -> str:
         texts = list(items)
         step = (_WIDTH - 4) // (max(map(len, texts)) + 2)
         rows = (f"    {', '.join(texts[at : at + step])}," for at in range(0, len(texts), step))
@@ -70,15 +70,15 @@ class CFile:
             *(f"    {line}".rstrip() for line in body),
             "}",
         ]
-        sections = [self._demands(), *parts, "\n".join(function)]
+        sections = [self.demands(), *parts, "\n".join(function)]
         if self.is_header:
             # Two networks of one name must clash, or the first would answer for both.
             digest = hashlib.sha256("".join(sections).encode()).hexdigest()[:16]
             guard = f"EPSNET_{self.name}_{digest}_H"
             sections = [f"#ifndef {guard}\n#define {guard}", *sections, "#endif"]
-        return ("\n\n".join([_comment([self.signature, "", *notes]), *sections]) + "\n").encode()
+        return ("\n\n".join([comment([self.signature, "", *notes]), *sections]) + "\n").encode()
 
-    def _demands(self) -> str:
+    def demands(self) -> str:
         """What stops a compiler whose arithmetic is not the one that the figures are proved of."""
         info, kind = np.finfo(self.dtype), "FLT" if self.suffix else "DBL"
         # A result may be rounded twice if the wider type has more than twice the digits. Method 2,
@@ -109,7 +109,7 @@ class CFile:
         return "\n".join(lines)
 
 
-def _comment(notes: Sequence[str]) -> str:
+def comment(notes: Sequence[str]) -> str:
     """Users' text must not end the comment, open another, or form a trigraph."""
     lines = []
     for note in notes:

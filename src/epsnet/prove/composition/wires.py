@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -42,6 +42,8 @@ from epsnet.prove.composition.rewriting import prove_meanings
 from epsnet.prove.formulas.domain import Domain
 from epsnet.prove.rounding.sums import Format
 
+#: Each source with its weight and that one's gap, and then the bias with its gap.
+_Links = tuple[list[tuple[int, float, float]], tuple[float, float]]
 #: Cases are taken a few at a time, so that their arrays hold about this many numbers.
 _NUMBERS_A_BATCH = 1 << 21
 _MOST_CASE_NUMBERS = 1 << 26
@@ -60,22 +62,26 @@ class Layout(NamedTuple):
     chains: dict[int, list[Layer]]
 
 
-def prove_composition(problem: Problem, network: Network, claims: Claims, domain: Domain) -> Claims:
+def prove_figures(lay_out: Callable[[], Layout], claims: Claims, outputs: int) -> Claims:
     """Return the certificate with proved errors, bounds and roundings, or raise ProofError.
 
     Nothing in `claims` is trusted. Its errors only say how far each cell need be refined.
     """
-    if len(claims.allowances) not in (0, network.outputs):
+    if len(claims.allowances) not in (0, outputs):
         raise ProofError("The relative tolerances do not match the outputs.")
     try:
-        layout = lay_out(problem, network, claims, domain)
+        layout = lay_out()
         worst = _worst_case(layout, claims) * SLACK
     except InputError as error:
-        # The problem's own formulas have passed in `domain`, so this one is the certificate's.
+        # The problem's own formulas have passed in its domain, so this one is the certificate's.
         raise ProofError(f"The certificate holds an unusable formula. {error}") from None
     bounds, roundings, shares = map(tuple, worst.T.tolist())
     shares = shares if claims.allowances else ()
     return replace(claims, wires=layout.wires, bounds=bounds, roundings=roundings, shares=shares)
+
+
+def prove_composition(problem: Problem, network: Network, claims: Claims, domain: Domain) -> Claims:
+    return prove_figures(lambda: lay_out(problem, network, claims, domain), claims, network.outputs)
 
 
 def lay_out(problem: Problem, network: Network, claims: Claims, domain: Domain) -> Layout:
@@ -96,7 +102,7 @@ def lay_out(problem: Problem, network: Network, claims: Claims, domain: Domain) 
     meanings = prove_meanings(problem, claims, outputs, domain)
 
     wires = dict(enumerate(claims.wires, inputs))
-    found = {number: _read_block(wire, number) for number, wire in wires.items() if wire.edges}
+    found = {number: read_block(wire, number) for number, wire in wires.items() if wire.edges}
     unmatched = [np.ones(layer.outputs, bool) for layer in network.layers]
     chains: dict[int, list[Layer]] = {}
     shared_roundings: dict[int, float] = {}
@@ -137,9 +143,7 @@ def lay_out(problem: Problem, network: Network, claims: Claims, domain: Domain) 
         ranges = tuple(map(tuple, table[:, :ERROR].tolist())) if stated else ()
         wires[number] = replace(wire, errors=tuple(table[1:-1, ERROR].tolist()), ranges=ranges)
 
-    spans = [(block.source, block.edges[1], block.edges[-2]) for block in found.values()]
-    spans += [(number, *_read_within(wire)) for number, wire in wires.items() if wire.within]
-    limits = _prove_limits(problem.box.outer, spans, meanings, domain)
+    limits = prove_limits(problem.box.outer, claims.wires, meanings, domain)
     circuit = make_circuit(inputs, links, biases, blocks, outputs, Format.of(network.dtype))
     return Layout(circuit, limits, meanings, tuple(wires.values()), chains)
 
@@ -156,7 +160,7 @@ def _read_within(wire: Wire) -> tuple[float, float]:
     return wire.within[0], wire.within[1]
 
 
-def _read_block(wire: Wire, number: int) -> _Stated:
+def read_block(wire: Wire, number: int) -> _Stated:
     sources, edges = variables_of(wire.step), np.array(wire.edges, float)
     if len(sources) != 1:
         raise ProofError(f"Block {number} is not a function of one wire.")
@@ -178,30 +182,35 @@ def _gap(stored: float, exact: Expr) -> float:
     return max(-lo, hi)
 
 
-def _match_affine(
-    network: Network, wire: Wire, number: int, numbers: dict[Place, int]
-) -> tuple[list[tuple[int, float, float]], tuple[float, float]]:
-    """Pair a row's stored weights with the wire's exact coefficients, and bound the gaps."""
-    layer = network.layers[wire.layer]
-    offset, exact = algebra.linear_parts(algebra.normalise([wire.step])[0])
-    if wire.polynomial or layer.activation is not None or any(term.op != "var" for term in exact):
+def _match_affine(network: Network, wire: Wire, number: int, numbers: dict[Place, int]) -> _Links:
+    layer, stored = network.layers[wire.layer], {}
+    if wire.polynomial or layer.activation is not None:
         raise ProofError(f"Wire {number} is not affine.")
-    stored = {int(term.data[0]): 0.0 for term in exact}
     for column, weight in layer.rows.terms(wire.unit).items():
         if (wire.layer - 1, column) not in numbers or numbers[wire.layer - 1, column] >= number:
             raise ProofError(f"Wire {number} reads a unit that is not an earlier wire.")
         stored[numbers[wire.layer - 1, column]] = weight
+    return match_row(wire.step, number, stored, float(layer.rows.biases[wire.unit]))
+
+
+def match_row(step: Expr, number: int, weights: dict[int, float], bias: float) -> _Links:
+    """Pair stored weights, by wire, with a step's exact coefficients, and bound the gaps."""
+    offset, exact = algebra.linear_parts(algebra.normalise([step])[0])
+    if any(term.op != "var" for term in exact):
+        raise ProofError(f"Wire {number} is not affine.")
+    stored = {int(term.data[0]): 0.0 for term in exact} | weights
     links = [
         (i, weight, _gap(weight, exact.get(variable(i), ZERO))) for i, weight in stored.items()
     ]
-    bias = float(layer.rows.biases[wire.unit])
     return links, (bias, _gap(bias, offset))
 
 
-def _prove_limits(
-    box: Floats, spans: list[tuple[int, float, float]], meanings: list[Expr], domain: Domain
+def prove_limits(
+    box: Floats, wires: Sequence[Wire], meanings: list[Expr], domain: Domain
 ) -> Floats:
-    """Prove that each of some wires has its exact value between two ends. Return every wire's."""
+    """Prove the ranges that blocks need and that wires state. Return every wire's."""
+    spans = [(variables_of(x.step)[0], x.edges[1], x.edges[-2]) for x in wires if x.edges]
+    spans += [(i, *_read_within(x)) for i, x in enumerate(wires, len(box)) if x.within]
     limits = np.tile(ENTIRE, (len(meanings), 1))
     limits[: len(box)] = box
     for i, lo, hi in spans:

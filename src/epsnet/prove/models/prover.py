@@ -6,7 +6,8 @@ from epsnet.certificate.claims import Claims
 from epsnet.certificate.models.figures import for_model
 from epsnet.certificate.models.replay import Reduced, replay
 from epsnet.certificate.models.steps import Reduction
-from epsnet.certificate.proved import ProvedClaims
+from epsnet.certificate.programs.steps import Program
+from epsnet.certificate.proved import ProvedClaims, ProvedProgram
 from epsnet.errors import ProofError
 from epsnet.formula.problem import Problem
 from epsnet.formula.shape import Shape
@@ -42,3 +43,9 @@ class ModelProver:
         lifted = for_model(plain.claims, self.reduced)
         facts = {"target": self.problem, "claims": lifted, "bounds": lifted.bounds}
         return seal(ProvedClaims, **vars(plain) | facts, reduced=self.reduced)
+
+    def prove_program(self, program: Program, claims: Claims) -> ProvedProgram:
+        lifted = for_model(
+            self.plain.prove_program(program, claims.of_plain()).claims, self.reduced
+        )
+        return seal(ProvedProgram, program=program, target=self.problem, claims=lifted)

@@ -1,0 +1,1 @@
+"""Formulas as C for a microcontroller: the options, the files and the result."""
