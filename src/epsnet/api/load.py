@@ -13,7 +13,7 @@ from epsnet.importers.onnx.chain import read_chain
 
 
 def load(path: FilePath) -> Approximation | Firmware:
-    """Read a file that `Approximation.save` or `Firmware.save` wrote, and prove its certificate again.
+    """Read a saved `Approximation` or `Firmware`, and prove its certificate again.
 
     The figures of the result come from the new proof, never from the file.
 

@@ -45,8 +45,6 @@ def show(result: Firmware, path: str | None, as_json: bool) -> None:
             firmware_json(result) | {"file": path, "files": files, "function": function}
         )
     elif files:
-        output.show(
-            f"{result}\nSaved the function {function} in {files[0]}, with {files[1]} and {files[2]}."
-        )
+        output.show(f"{result}\nSaved the function {function} in {', '.join(files)}.")
     else:
         output.show(f"{result}\nAdd -o NAME.c to save the program.")

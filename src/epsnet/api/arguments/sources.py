@@ -6,6 +6,8 @@ import os
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from epsnet.api.firmware.files import is_source
+from epsnet.api.firmware.result import Firmware
 from epsnet.api.results.approximation import Approximation
 from epsnet.api.results.measured import Fit
 from epsnet.certificate.record import METADATA_KEY, read_record, write_record
@@ -28,6 +30,12 @@ class Stored(NamedTuple):
 
 def read_any_network(source: Any, box: Box | None = None) -> tuple[Network, Stored | None]:
     require_ieee_arithmetic()
+    if isinstance(source, Firmware) or (
+        isinstance(source, str | os.PathLike) and is_source(os.fspath(source))
+    ):
+        raise InputError(
+            "This is a program in C, not a network. Its `save` writes it, and `check` proves it."
+        )
     if isinstance(source, Approximation | Fit) and box is not None:
         warn_if_reordered(list(source.box), box.names)
     if isinstance(source, Approximation):

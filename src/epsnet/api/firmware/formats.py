@@ -33,7 +33,8 @@ def _read_shifts(option: str, given: Any, names: Sequence[Any]) -> tuple[int | N
     if isinstance(given, Mapping):
         if unknown := [name for name in given if name not in names]:
             raise InputError(
-                f"{option} names {unknown[0]!r:.40}, but there are only {', '.join(map(str, names))}."
+                f"{option} names {unknown[0]!r:.40}, but there are only "
+                f"{', '.join(map(str, names))}."
             )
         given = [given.get(name) for name in names]
     listed = list(given) if isinstance(given, list | tuple | np.ndarray) else [given]
@@ -67,8 +68,9 @@ def read_formats(problem: Problem, request: Request, inputs: Any, outputs: Any) 
             _require_room(f"Output {output}", float(sizes[output]), shift)
             if 2.0**-shift > 1.7 * (tol := request.tolerances[output]) and not request.rtols:
                 raise InputError(
-                    f"With a shift of {shift}, output {output} moves in steps of {2.0**-shift:.3g}, "
-                    f"which is too coarse for tol {tol:g}. Use {math.ceil(-math.log2(tol))} or more."
+                    f"With a shift of {shift}, output {output} moves in steps of "
+                    f"{2.0**-shift:.3g}, which is too coarse for tol {tol:g}. "
+                    f"Use {math.ceil(-math.log2(tol))} or more."
                 )
     return formats
 
@@ -76,6 +78,7 @@ def read_formats(problem: Problem, request: Request, inputs: Any, outputs: Any) 
 def _require_room(subject: str, size: float, shift: int) -> None:
     if size > math.ldexp(MOST, -shift):
         raise InputError(
-            f"{subject} reaches {size:.4g}, but with a shift of {shift} a 32-bit code holds at most "
-            f"{math.ldexp(MOST, -shift):.4g}. Use a shift of {31 - math.frexp(size)[1]} or less."
+            f"{subject} reaches {size:.4g}, but with a shift of {shift} a 32-bit code holds "
+            f"at most {math.ldexp(MOST, -shift):.4g}. "
+            f"Use a shift of {31 - math.frexp(size)[1]} or less."
         )

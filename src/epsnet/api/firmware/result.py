@@ -118,7 +118,7 @@ class Firmware:
         return costs_of(self._proved.program).operations
 
     def run(self, x: ArrayLike) -> NDArray[Any]:
-        """Return what the C function writes to y, for each row of `x`. In integers, these are codes."""
+        """Return what the C writes to y, for each row of `x`. In integers, both are codes."""
         rows, shape = as_points(x, len(self.box))
         if self.dtype == "int32" and not (rows == rows.clip(-MOST - 1, MOST).round()).all():
             raise InputError(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -32,6 +32,7 @@ from epsnet.prove.prover import Prover
 _FOR_SUMS, _ATTEMPTS = 0.05, 5
 #: The bytes of table that are worth one instruction: as a rule, and where flash is short.
 _PRICES = (14.0, 0.0)
+_PLANS = 3
 _MISSES = (TooFineError, TooManyUnitsError, CodeOverflowError)
 Draft = tuple[Program, Claims]
 
@@ -92,15 +93,18 @@ def _compose(
     raise TooFineError("The rounding of its steps takes more than the tolerance.")
 
 
-def _first_that_works(prover: Prover, request: Request, price: float, tries: int = 3) -> Draft:
+def _drafts(prover: Prover, request: Request, price: float) -> Iterator[Draft]:
+    """Yield a program for each plan that works, and raise if none does."""
     samples, failures = Samples(prover.domain.ranges, request.seed), []
     options = find_plans(prover, Estimator(samples, request))
-    for plan in [*(plans[0] for plans in options), *options[-1][1:]][:tries]:
+    chosen = [*(plans[0] for plans in options), *options[-1][1:]][:_PLANS]
+    for plan in chosen:
         try:
-            return _compose(prover, plan, samples, request, price)
+            yield _compose(prover, plan, samples, request, price)
         except EpsnetError as failure:
             failures.append(failure)
-    raise failures[-1]
+    if len(failures) == len(chosen):
+        raise failures[-1]
 
 
 def _what_can_be_met(prover: Prover, request: Request) -> str:
@@ -117,7 +121,7 @@ def _what_can_be_met(prover: Prover, request: Request) -> str:
         tolerances = tuple(float(f"{factor * tol:.1g}") for tol in request.tolerances)
         rtols = tuple(float(f"{min(factor * rtol, 0.5):.1g}") for rtol in request.rtols)
         with suppress(EpsnetError):
-            _first_that_works(prover, replace(request, tolerances=tolerances, rtols=rtols), 0.0, 1)
+            next(_drafts(prover, replace(request, tolerances=tolerances, rtols=rtols), 0.0))
             relative = f" with rtol {', '.join(map(str, rtols))}" if rtols else ""
             return f" A tol of {', '.join(map(str, tolerances))}{relative} can be met."
     return " Raise tol a long way, or narrow the box."
@@ -130,16 +134,16 @@ def build_program(prover: Prover, request: Request, flash_of: Callable[[Program]
     if request.use == "c":
         check_dtype(prover.problem, Samples(prover.domain.ranges, request.seed), request)
     sizes = []
-    for price in _PRICES:
-        try:
-            program, claims = _first_that_works(prover, request, price)
-        except _MISSES:
-            kind = "32-bit integers" if request.use == "fixed" else f"tables in {request.dtype}"
+    try:
+        for program, claims in (x for price in _PRICES for x in _drafts(prover, request, price)):
+            sizes.append(flash_of(program))
+            if request.max_bytes is None or sizes[-1] <= request.max_bytes:
+                return program, claims
+    except _MISSES:
+        if not sizes:
+            kind = "32-bit integers" if request.use == "fixed" else request.dtype
             advice = _what_can_be_met(prover, request)
-            raise OutOfReachError(f"This tolerance is out of reach for {kind}.{advice}") from None
-        sizes.append(flash_of(program))
-        if request.max_bytes is None or sizes[-1] <= request.max_bytes:
-            return program, claims
+            raise OutOfReachError(f"No program in {kind} was found to meet tol.{advice}") from None
     raise OutOfReachError(
         f"The smallest program found takes about {min(sizes):,} bytes of flash, more than "
         f"max_bytes = {request.max_bytes:,}. Raise max_bytes or tol, or narrow the box."

@@ -1,4 +1,4 @@
-"""Choosing one block's table: lines or arcs, the step of its values, and the width of its products."""
+"""Choosing one block's table: lines or arcs, the step of its values, and its products' width."""
 
 from __future__ import annotations
 
@@ -60,7 +60,9 @@ class TableMaker:
         unit = 2.0 ** math.floor(math.log2((hi - lo) / 8))
         anchors = [0.0 if lo <= 0 <= hi else math.floor(lo / unit) * unit]
         special = [
-            end for end, is_steep in zip((lo, hi), np.take(block.steep, [0, -1]), strict=True) if is_steep
+            end
+            for end, is_steep in zip((lo, hi), np.take(block.steep, [0, -1]), strict=True)
+            if is_steep
         ]
         if is_piecewise_linear(block.function):
             special += (

@@ -303,7 +303,7 @@ class Composer:
         return Built(network, self.claims(wires, numbers, last_wires(wires)), self.method)
 
     def claims(self, wires: Sequence[Wire], numbers: dict[int, int], outputs: list[int]) -> Claims:
-        """`numbers` gives each of the plan's wires its number among these, and `outputs` their places."""
+        """`numbers` maps the plan's wires to these. `outputs` are places in `wires`."""
         spelling = self.candidate.spelling
         return Claims(
             self.candidate.rewrites,

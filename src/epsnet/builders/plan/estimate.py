@@ -180,7 +180,9 @@ def _stage_units(
         return float(prices @ (15 + 3 * np.log2(1 + pieces) + pieces / 20)) + 3 * kinks
     if request.use:
         # In tens of bytes: the code that looks a block up, and a table of arcs.
-        return float(np.where(parabola, 4, 7 + 0.5 * pieces ** (2 / 3)).sum()) + 8 * kinks
+        # Arcs save little where the pieces are many because the function keeps turning.
+        arcs = np.maximum(0.5 * pieces ** (2 / 3), pieces / 12)
+        return float(np.where(parabola, 4, 7 + arcs).sum()) + 8 * kinks
     if request.activation != "relu":
         return (
             float(np.where(parabola, 2, 1 + 0.6 * np.log1p(pieces)).sum())

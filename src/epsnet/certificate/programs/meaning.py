@@ -86,7 +86,7 @@ class Piece(NamedTuple):
 
 
 class Cell(NamedTuple):
-    """The least and greatest value and slope of a look-up's map, and how far a run can be from it."""
+    """The ranges of a look-up's map and of its slope, and how far a run can be from it."""
 
     values: tuple[Fraction, Fraction]
     slopes: tuple[Fraction, Fraction]

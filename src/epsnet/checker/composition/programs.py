@@ -59,7 +59,8 @@ class _Lookup(Block):
             chords = [(_rational(t), _rational(y)) for t, y in stored.chords(lo, hi)]
             if not rest.stays_within(chords, arb(error)):
                 raise ProofError(
-                    f"Its error is not proved to be at most {error:.6g} between {lo:.6g} and {hi:.6g}."
+                    f"Its error is not proved to be at most {error:.6g} "
+                    f"between {lo:.6g} and {hi:.6g}."
                 )
             near = Interval.around(list(map(_rational, cell.values))).widened(arb(error))
             values.append(near & own.on(Interval(arb(lo), arb(hi))))

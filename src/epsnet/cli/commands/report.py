@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -91,7 +91,7 @@ def _examine(
                 "--on x=LO:HI for each input."
             )
         if is_plain:
-            return epsnet.load(path)
+            return cast("Approximation", epsnet.load(path))
         # The record only fills in the question, and `certify` answers it afresh.
         problem = read_record(stored.record).problem
         targets = targets or list(problem.formulas)
