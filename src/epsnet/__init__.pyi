@@ -24,6 +24,9 @@ from .api.results.measured import Fit as Fit
 from .api.results.warning import NoProofWarning as NoProofWarning
 from .api.results.warning import OutsideBoxWarning as OutsideBoxWarning
 from .api.solving.form import Milp as Milp
+from .api.solving.linearize import Solution as Solution
+from .api.solving.linearize import copy_solution as copy_solution
+from .api.solving.linearize import linearize as linearize
 from .api.solving.milp import to_milp as to_milp
 from .api.tradeoff import Tradeoff as Tradeoff
 from .api.tradeoff import tradeoff as tradeoff

@@ -1,0 +1,1 @@
+"""The steps from a nonlinear program to a linear relaxation of it."""

@@ -1,0 +1,1 @@
+"""Reading a Pyomo model as exact formulas. Importing these files loads Pyomo."""
