@@ -59,11 +59,12 @@ class Program:
         return expr.op == "var" and self.column(expr).is_integer
 
     def grain(self, expr: Expr) -> Rational:
-        """Return 1/n if the formula is plainly a whole multiple of that, and otherwise 0."""
+        """Return 1/n if n is small and the formula is plainly a multiple of that, or else 0."""
         offset, terms = algebra.terms_of(expr)
         if not all(self.is_integer(term) for term, _ in terms):
             return 0
-        return Fraction(1, math.lcm(offset.denominator, *(q.denominator for _, q in terms)))
+        count = math.lcm(offset.denominator, *(q.denominator for _, q in terms))
+        return Fraction(1, count) if count <= 1024 else 0
 
     def describe(self, expr: Expr) -> str:
         """Write a formula for a message, with its numbers cut short."""

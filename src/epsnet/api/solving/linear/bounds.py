@@ -5,6 +5,7 @@ Sums are done in fractions, and all else by the kernels, so no rounding cuts a p
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -19,12 +20,16 @@ from epsnet.errors import InputError
 from epsnet.formula import algebra, balls
 from epsnet.formula.conditions import conditions
 from epsnet.formula.evaluate import compile_tape
-from epsnet.formula.expression import Expr, Rational, copy, fold, node, variable, walk
+from epsnet.formula.expression import Expr, Rational, copy, fold, node, variable, variables_of, walk
 from epsnet.importers.pyomo.program import End, Program, Row, is_infinite, scaled
 
-_MOST_ROUNDS = 50
+_MOST_ROUNDS, _TRIAL_ROUNDS = 50, 2
+#: The work is counted in nodes visited.
+_MOST_NODES_TO_SHAVE, _WORK_TO_SHAVE = 400, 20_000
 #: A variable's rows are visited again if its range shrinks by this share.
 _PROGRESS = 1e-3
+#: A tie missed by less is kept. In floats, 0.1*n <= 0.3 fails at n = 3, yet solvers pass it.
+_NEAR = 1e-7
 _X, _Y = variable(0), variable(1)
 _TIMES, _OVER = (node("product", [_X, _Y], [1, power]) for power in (1, -1))
 _INVERSES = {"log": "exp", "log1p": "expm1", "sinh": "asinh", "asinh": "sinh", "exp": "log"}
@@ -98,6 +103,7 @@ class Bounds:
         self._known: dict[Expr, Interval] = {}
         #: The rows' own ends, kept exact so that x + y <= 1 shows 1 - x - y to be at least 0.
         self._stated: dict[Expr, tuple[End, End]] = {}
+        self._work = 0
         self._scaled = lru_cache(maxsize=None)(scaled)
         self._tighten([row for row in program.rows if not row.bases])
         for row in program.rows + program.objectives:
@@ -109,6 +115,7 @@ class Bounds:
                     )
         if any(row.bases for row in program.rows):
             self._tighten(program.rows)
+        self._shave([row for row in program.rows if row.body.variables])
 
     def of(self, expr: Expr) -> Interval:
         return fold([expr], self._range)[0]
@@ -151,35 +158,81 @@ class Bounds:
             lo, hi = affine((row.lo, row.hi), 1 / Fraction(scale), -Fraction(offset) / scale)
             old_lo, old_hi = self._stated.get(form, ENTIRE)
             self._stated[form] = max(lo, old_lo), min(hi, old_hi)
-        changed = -1
-        for _ in range(_MOST_ROUNDS):
-            stale, changed = changed, 0
-            for row in rows:
-                if row.body.variables & (stale | changed):
-                    changed |= self._pass_down(row)
-            # A chain of equations is then followed in one round, whichever way it is written.
-            rows.reverse()
+        self._propagate(rows, -1, _MOST_ROUNDS)
 
-    def _pass_down(self, row: Row) -> int:
-        """Narrow the parts of a row, and return the variables that gained much, as bits."""
+    def _propagate(self, rows: list[Row], changed: int, rounds: int) -> bool:
+        """Visit the rows of the variables in `changed`. Return False if no point is feasible."""
+        is_possible = True
+        for number in range(rounds):
+            stale, changed = changed, 0
+            # A chain of equations is then soon followed, whichever way it is written.
+            for row in rows[:: -1 if number % 2 else 1] if stale else ():
+                if row.body.variables & (stale | changed):
+                    gained = self._pass_down(row)
+                    is_possible &= gained is not None
+                    changed |= gained or 0
+        return is_possible
+
+    def _shave(self, rows: list[Row]) -> None:
+        """Cut off each end of a range on which the rows cannot hold, in a small program."""
+        if len(walk(row.body for row in rows)) > _MOST_NODES_TO_SHAVE:
+            return
+        bodies = [row.body for row in rows + self.program.objectives]
+        terms = [x for body in bodies for x, _ in algebra.terms_of(body)[1] if x.op != "var"]
+        numbers = sorted({number for term in terms for number in variables_of(term)})
+        self._work, gains = 0, self._propagate(rows, -1, 1)
+        while gains:
+            gains = False
+            for x, side in itertools.product(map(variable, numbers), (0, 1)):
+                if self._work < _WORK_TO_SHAVE and self._shave_end(rows, x, side):
+                    gains = self._propagate(rows, x.variables, _TRIAL_ROUNDS)
+
+    def _shave_end(self, rows: list[Row], x: Expr, side: int) -> bool:
+        before = self.of(x)
+        for share in (1 / 32, 1 / 8, 1 / 4, 1 / 2):
+            known, (lo, hi) = self._known, self.of(x)
+            cut = hi - share * (hi - lo) if side else lo + share * (hi - lo)
+            if not lo < cut < hi:
+                break
+            trial, rest = ((cut, hi), (lo, cut)) if side else ((lo, cut), (cut, hi))
+            self._known = known | {x: trial}
+            is_possible = self._propagate(rows, x.variables, _TRIAL_ROUNDS)
+            self._known = known
+            if is_possible:
+                break
+            known[x] = self._whole(x, rest)
+        return self.of(x) != before
+
+    def _whole(self, expr: Expr, ends: Interval) -> Interval:
+        lo, hi = float(np.ceil(ends[0] - _NEAR)), float(np.floor(ends[1] + _NEAR))
+        return (lo, hi) if self.program.is_integer(expr) and lo <= hi else ends
+
+    def _pass_down(self, row: Row) -> int | None:
+        """Narrow the parts of a row. Return the variables that gained much, as bits, or None if
+        the row cannot hold.
+        """
         ranges: dict[Expr, Interval] = {}
         form = self._scaled(row.body)[0]
         fold([form], self._range, ranges)
+        self._work += len(ranges)
         wanted, changed = {form: outward(*self._stated[form])}, 0
         for expr in reversed(walk([form])):
             if expr not in wanted or not expr.variables or wanted[expr][0] > wanted[expr][1]:
                 continue
             old, args = ranges[expr], [ranges[arg] for arg in expr.args]
-            lo, hi = new = meet(old, wanted[expr])
-            if self.program.is_integer(expr):
-                new = meet(new, (float(np.ceil(lo)), float(np.floor(hi))))
-            self._known[expr] = new
+            if _is_above(old[0], wanted[expr][1]) or _is_above(wanted[expr][0], old[1]):
+                return None
+            new = self._known[expr] = self._whole(expr, meet(old, wanted[expr]))
             if _is_progress(old, new):
                 changed |= expr.variables
             if new != self._from_arguments(expr, args):
                 for arg, ends in _for_arguments(expr, new, args):
                     wanted[arg] = meet(wanted.get(arg, ENTIRE), ends)
         return changed
+
+
+def _is_above(a: float, b: float) -> bool:
+    return a - b > _NEAR * (1 + abs(b))
 
 
 def _is_progress(old: Interval, new: Interval) -> bool:

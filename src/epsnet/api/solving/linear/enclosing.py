@@ -117,13 +117,13 @@ class Encloser:
         return approximate([to_text(x, names) for x in formulas], box, tolerances, use="milp")
 
     def _tolerances(self, formulas: tuple[Expr, ...], ranges: tuple[Interval, ...]) -> list[float]:
-        """Samples can only miss some of a range, which makes the tolerance smaller."""
+        """An enclosure reaches twice its tolerance. Samples can only make a range too small."""
         shares = np.random.default_rng(0).uniform(-0.2, 1.2, (len(ranges), _SAMPLES)).clip(0, 1)
         lo, hi = np.array(ranges).T[:, :, None]
         tolerances = []
         for values in sample(formulas, lo * (1 - shares) + hi * shares):
             finite = values[np.abs(values) < 1e300] if (np.abs(values) < 1e300).any() else [0.0]
-            share = max(self.accuracy * np.ptp(finite), _FINEST * np.abs(finite).max())
+            share = max(self.accuracy / 2 * np.ptp(finite), _FINEST * np.abs(finite).max())
             tolerances.append(float(share) or self.accuracy)
         return tolerances
 
