@@ -77,7 +77,9 @@ def copy_solution(linear: Any, model: Any) -> Solution:
             f"The first model has no variable {missing[0]}. Pass the result of linearize, and then "
             "the model that it was made from."
         )
-    if own and all(found.stale for found in theirs.values() if not found.fixed):
+    # The others may hold the values that the model started with.
+    added = theirs.keys() - {found.name for found in variables_in(model)}
+    if own and all(theirs[name].value is None for name in added or (x.name for x in own)):
         raise InputError("The linear model holds no solution. Solve it first.")
     for found in own:
         found.set_value(_within_bounds(theirs[found.name].value, found), skip_validation=True)
@@ -93,7 +95,7 @@ def copy_solution(linear: Any, model: Any) -> Solution:
 
 def _require_models(*models: Any) -> None:
     if find_spec("pyomo") is None:
-        raise InputError("This needs Pyomo. Install it with: pip install 'epsnet[solvers]'")
+        raise InputError("This needs Pyomo. Install it with: pip install 'epsnet[pyomo]'")
     from epsnet.importers.pyomo.model import require_model
 
     for model in models:

@@ -13,6 +13,7 @@ from functools import lru_cache, reduce
 
 import numpy as np
 
+from epsnet.api.solving.linear.combining import combined_rows
 from epsnet.enclose.interval import ENTIRE, Interval
 from epsnet.enclose.outward import enclose_rational
 from epsnet.enclose.tape import Tape, enclose
@@ -105,7 +106,13 @@ class Bounds:
         self._stated: dict[Expr, tuple[End, End]] = {}
         self._work = 0
         self._scaled = lru_cache(maxsize=None)(scaled)
-        self._tighten([row for row in program.rows if not row.bases])
+        bodies = [row.body for row in program.rows + program.objectives]
+        terms = [x for body in bodies for x in algebra.linear_parts(body)[1] if x.op != "var"]
+        nonlinear = [variable(i) for i in sorted({i for x in terms for i in variables_of(x)})]
+        plain = [row for row in program.rows if not row.bases]
+        self._tighten(plain)
+        if plain and (loose := [x for x in nonlinear if any(map(math.isinf, self.of(x)))]):
+            self._tighten([*combined_rows(plain, loose, self.of), *plain])
         for row in program.rows + program.objectives:
             for base in row.bases:
                 if self.of(base)[0] < 0:
@@ -115,7 +122,7 @@ class Bounds:
                     )
         if any(row.bases for row in program.rows):
             self._tighten(program.rows)
-        self._shave([row for row in program.rows if row.body.variables])
+        self._shave([row for row in program.rows if row.body.variables], nonlinear)
 
     def of(self, expr: Expr) -> Interval:
         return fold([expr], self._range)[0]
@@ -142,7 +149,8 @@ class Bounds:
         if expr.op == "sum":
             return total(expr.data[0], list(map(affine, args, expr.data[1:])))
         if expr.op == "where":
-            (lo, hi), *branches = args
+            lo, hi = args[0]
+            branches = [self._in_branch(expr, i, args) for i in (1, 2)]
             taken = branches[:1] if lo > 0 else branches[1:] if hi <= 0 else branches
             return min(ends[0] for ends in taken), max(ends[1] for ends in taken)
         slots = [arg if not arg.variables else variable(i) for i, arg in enumerate(expr.args)]
@@ -150,6 +158,22 @@ class Bounds:
         if not all(x.follows_from(*_apply(x.expr, *args)) for x in conditions(operation, slots)):
             return ENTIRE
         return _apply(operation, *args)
+
+    def _in_branch(self, branching: Expr, index: int, args: list[Interval]) -> Interval:
+        """A branch that may have no value is bounded again, on its own side of the condition."""
+        offset, terms = algebra.terms_of(branching.args[0])
+        if args[index] != ENTIRE or len(terms) != 1 or terms[0][0].op != "var":
+            return args[index]
+        # Each level of nested branches would double the work.
+        if any(part.op == "where" for part in walk([branching.args[index]])):
+            return ENTIRE
+        (x, slope), side = terms[0], (0, math.inf) if index == 1 else (-math.inf, 0)
+        own = outward(*affine(side, 1 / Fraction(slope), -Fraction(offset) / slope))
+        known = self._known
+        self._known = known | {x: meet(self.of(x), own)}
+        found = self.of(branching.args[index])
+        self._known = known
+        return found
 
     def _tighten(self, rows: list[Row]) -> None:
         rows = [row for row in rows if row.body.variables]
@@ -173,17 +197,14 @@ class Bounds:
                     changed |= gained or 0
         return is_possible
 
-    def _shave(self, rows: list[Row]) -> None:
+    def _shave(self, rows: list[Row], variables: list[Expr]) -> None:
         """Cut off each end of a range on which the rows cannot hold, in a small program."""
         if len(walk(row.body for row in rows)) > _MOST_NODES_TO_SHAVE:
             return
-        bodies = [row.body for row in rows + self.program.objectives]
-        terms = [x for body in bodies for x, _ in algebra.terms_of(body)[1] if x.op != "var"]
-        numbers = sorted({number for term in terms for number in variables_of(term)})
         self._work, gains = 0, self._propagate(rows, -1, 1)
         while gains:
             gains = False
-            for x, side in itertools.product(map(variable, numbers), (0, 1)):
+            for x, side in itertools.product(variables, (0, 1)):
                 if self._work < _WORK_TO_SHAVE and self._shave_end(rows, x, side):
                     gains = self._propagate(rows, x.variables, _TRIAL_ROUNDS)
 

@@ -130,7 +130,7 @@ class Encloser:
     def _refusal(self, term: Term, failure: EpsnetError) -> EpsnetError:
         inputs = _renumbered([term.formula])[0]
         names = [self.program.column(x).name for x in inputs]
-        reason = self.program.with_names(str(failure), term.formula)
+        reason = self.program.with_names(str(failure).split(". ")[0].rstrip("."), term.formula)
         where = ", ".join(
             "{} from {:.6g} to {:.6g}".format(name, *self._range(x))
             for name, x in zip(names[:6], inputs, strict=False)
@@ -142,7 +142,7 @@ class Encloser:
         )
         return type(failure)(
             f"{self.program.describe(term.formula)} in {term.place} cannot be enclosed for "
-            f"{where}. {reason} {step}"
+            f"{where}: {reason}. {step}"
         )
 
 

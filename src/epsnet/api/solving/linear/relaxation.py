@@ -23,10 +23,10 @@ def relax(model: Any, accuracy: float) -> None:
     """Replace each nonlinear constraint and objective of a model, in place."""
     program = read_program(model)
     rewriter = Rewriter(program)
-    rows, objectives = (
-        [rewriter.linear_row(row) for row in some if not _is_linear(row)]
-        for some in (program.rows, program.objectives)
-    )
+    nonlinear = [
+        [x for x in some if not _is_linear(x)] for some in (program.rows, program.objectives)
+    ]
+    rows, objectives = (list(map(rewriter.linear_row, some)) for some in nonlinear)
     enclosures = Encloser(rewriter, accuracy).run()
     forms = _formulations(enclosures)
     for form, enclosure in zip(forms, enclosures, strict=True):
@@ -43,10 +43,9 @@ def relax(model: Any, accuracy: float) -> None:
     for form, enclosure in zip(forms, enclosures, strict=True):
         writer.milp(form, enclosure.inputs, [term.column for term in enclosure.terms])
     # A term may have been made simpler by these variables' tightened bounds.
-    for row in program.rows + program.objectives:
-        if not _is_linear(row):
-            for number in variables_of(row.body):
-                writer.variable(variable(number))
+    for row in nonlinear[0] + nonlinear[1]:
+        for number in variables_of(row.body):
+            writer.variable(variable(number))
 
 
 def _is_linear(row: Row) -> bool:

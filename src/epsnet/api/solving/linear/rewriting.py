@@ -90,12 +90,25 @@ class Rewriter:
             if len(group) > 1:
                 term, scale, _ = scaled(algebra.add((_times(*pair), 1) for pair in group))
                 share = constant(scale)
-            lo, hi = ends_of(share)
+            lo, hi = self._constant(share)
             for own in [push] if lo > 0 else [-push] if hi < 0 else [push, -push]:
                 if (term, own) not in self._forms:
                     self._forms[term, own] = self._term(term, own)
             parts.append(_times(share, self._forms[term, own]))
-        return algebra.add((part, 1) for part in parts)
+        form = algebra.add((part, 1) for part in parts)
+        offset, shares = algebra.linear_parts(form)
+        for number in (offset, *shares.values()):
+            self._constant(number)
+        return form
+
+    def _constant(self, number: Expr) -> tuple[End, End]:
+        try:
+            return ends_of(number)
+        except DomainError:
+            raise DomainError(
+                f"{self.place} holds {self.program.describe(number)}, which has no finite value. "
+                "Check its parameters, its fixed variables and the bounds of its integers."
+            ) from None
 
     def _term(self, term: Expr, push: int) -> Expr:
         if term.op == "var":

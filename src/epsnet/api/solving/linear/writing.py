@@ -19,6 +19,9 @@ from epsnet.formula import algebra
 from epsnet.formula.expression import Expr, Rational, fold
 from epsnet.importers.pyomo.program import End, Row, ends_of, is_infinite
 
+#: A coefficient whose rounding would move its row by more is left for Pyomo to work out.
+_MOST_WIDENING = 1e-9
+
 
 class Writer:
     """Adds a block to the model, which holds every new column and row."""
@@ -110,7 +113,7 @@ class Writer:
             share: Any = float((lo + hi) / 2)
             if slip := max(hi - Fraction(share), Fraction(share) - lo):
                 size = max(map(abs, self.bounds.of(column)))
-                if math.isinf(size):
+                if math.isinf(size) or slip * Fraction(size) > _MOST_WIDENING:
                     share = fold([shares[column]], _unrounded)[0]
                 else:
                     least, most = least - slip * Fraction(size), most + slip * Fraction(size)
@@ -134,7 +137,7 @@ def _fraction(q: Rational) -> Any:
 
 
 def _unrounded(number: Expr, args: list[Any]) -> Any:
-    """Spell a constant for Pyomo. No row can be widened to cover an unbounded column's rounding."""
+    """Spell a constant as a Pyomo expression that has its exact value."""
     data = [_fraction(q) for q in number.data]
     if number.op in ("const", "sum"):
         terms = map(numeric.NPV_ProductExpression, zip(data[1:], args, strict=True))
