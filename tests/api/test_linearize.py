@@ -173,6 +173,38 @@ def test_a_pole_that_a_constraint_keeps_away(pyo, m):
     assert 1.98 <= lo <= 2 <= hi <= 2.02
 
 
+def test_a_log_mean_whose_differences_a_constraint_keeps_positive(pyo, m):
+    m.rules.add(m.x - m.y >= 0.5)
+    hot, cold = m.x - m.y, 4 - m.x
+    lo, hi = allowed(m, (hot - cold) / pyo.log(hot / cold), 1e-2, x=2, y=0)
+    assert 1.97 <= lo <= 2 <= hi <= 2.03
+
+
+def test_a_term_that_has_a_value_only_where_two_rows_hold(pyo, m):
+    m.rules.add(m.x - m.y >= 1)
+    m.rules.add(m.x + m.y >= 1)
+    lo, hi = allowed(m, pyo.log(m.x**2 - m.y**2), 1e-2, x=2, y=1)
+    assert math.log(3) - 0.025 <= lo <= math.log(3) <= hi <= math.log(3) + 0.025
+
+
+def test_a_power_whose_base_may_be_zero(pyo, m):
+    m.share = pyo.Var(bounds=(0, 1))
+    lo, hi = allowed(m, m.share**m.x, 1e-2, share=0, x=2)
+    assert -0.01 <= lo <= 0 <= hi <= 0.01
+
+
+def test_a_deep_expression_needs_named_parts(pyo, m):
+    m.stock, unnamed = pyo.Expression(range(400)), m.y
+    for day in range(400):
+        m.stock[day] = (m.stock[day - 1] if day else m.y) / 2 + m.on
+        unnamed = 0.5 * (unnamed + m.on * m.y)
+    m.cost = pyo.Objective(expr=m.stock[399] - 3 * m.on * m.x)
+    assert optimum(epsnet.linearize(m)) == pytest.approx(-7)
+    m.deep = pyo.Constraint(expr=unnamed <= 1)
+    with pytest.raises(epsnet.InputError, match="deep is nested over"):
+        epsnet.linearize(m)
+
+
 def test_a_tie_that_only_rounding_breaks_is_kept(pyo, m):
     m.n = pyo.Var(domain=pyo.NonNegativeIntegers)
     m.rules.add(0.1 * m.n <= 0.3)

@@ -64,7 +64,12 @@ def random_model(rng):
     # Its coefficient is no float, and it has no bounds.
     m.rules.add(m.free / m.p >= m.shared)
     point["free"] = exact(ends(value_of(m.shared, point))[1]) * exact(0.3)
-    m.cost = pyo.Objective(expr=body() - m.shared / 3 + 0.1, sense=rng.choice([1, -1]))
+    # Only a row gives these a value.
+    gap = m.x[0] - m.x[1] + 4
+    least = enclose_rational(ends(value_of(gap, point))[0])[0]
+    m.rules.add(gap >= least)
+    edge = rng.choice([0, pyo.sqrt(gap - least), m.x[0] / (gap - least + 0.1)])
+    m.cost = pyo.Objective(expr=body() + edge - m.shared / 3 + 0.1, sense=rng.choice([1, -1]))
     return m, point
 
 

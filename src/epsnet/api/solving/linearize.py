@@ -32,8 +32,9 @@ def linearize(model: Any, accuracy: float = 1e-4) -> Any:
     if isinstance(accuracy, bool) or not isinstance(accuracy, numbers.Real) or not 0 < accuracy < 1:
         raise InputError(f"accuracy must lie between 0 and 1, as 1e-4 does, not {accuracy!r:.40}.")
     from epsnet.api.solving.linear.relaxation import relax
+    from epsnet.importers.pyomo.model import copy_of
 
-    linear = model.clone()
+    linear = copy_of(model)
     relax(linear, float(accuracy))
     return linear
 

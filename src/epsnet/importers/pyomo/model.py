@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterator
 from typing import Any
 
 import pyomo.environ as pyo
 from pyomo.core.base.block import BlockData
 from pyomo.core.expr import relational_expr as relational
+from pyomo.core.expr.base import ExpressionBase
 
 from epsnet.errors import InputError
 from epsnet.importers.pyomo.expressions import Reader, is_open, minus
@@ -19,6 +21,7 @@ _KNOWN = (
     "Block Constraint Objective Var Param Expression Set RangeSet SetOf ContinuousSet Suffix "
     "BuildAction BuildCheck SOSConstraint ExternalFunction Port BooleanVar"
 )
+_FRAMES_A_LEVEL = 6
 _TRANSFORMATIONS = {
     "Disjunct": "gdp.bigm",
     "Disjunction": "gdp.bigm",
@@ -35,6 +38,24 @@ def require_model(model: Any) -> None:
         raise InputError(f"The model must be a Pyomo ConcreteModel, not {type(model).__name__}.")
     if not model.is_constructed():
         raise InputError("The model is abstract. Pass the result of its create_instance().")
+
+
+def copy_of(model: Any) -> Any:
+    """Pyomo copies an expression by recursion, and never finishes if that goes too deep."""
+    most = (sys.getrecursionlimit() - 100) // _FRAMES_A_LEVEL
+    for part in model.component_data_objects((pyo.Constraint, pyo.Objective, pyo.Expression)):
+        level = [part.expr]
+        for _ in range(most):
+            inner = (arg for x in level for arg in getattr(x, "args", ()))
+            level = list({id(x): x for x in inner if isinstance(x, ExpressionBase)}.values())
+            if not level:
+                break
+        else:
+            raise InputError(
+                f"{part.name} is nested over {most} levels deep, so Pyomo cannot copy it. "
+                "Give its parts names, with Expression or with variables."
+            )
+    return model.clone()
 
 
 def variables_in(block: Any) -> Iterator[Any]:

@@ -127,6 +127,10 @@ class Bounds:
     def of(self, expr: Expr) -> Interval:
         return fold([expr], self._range)[0]
 
+    def is_stated(self, expr: Expr) -> bool:
+        """Whether a row bounds this very formula, or a multiple of it."""
+        return self._scaled(expr)[0] in self._stated
+
     def narrow(self, expr: Expr, ends: Interval) -> None:
         """Record a range that was proved elsewhere."""
         self._known[expr] = meet(self.of(expr), ends)

@@ -56,14 +56,14 @@ def combined_rows(
     for number, sign in goals[:_MOST_PROGRAMS]:
         cost = -sign * (np.arange(len(terms)) == number)
         found = linprog(cost, matrix, limits, bounds=ranges, method="highs-ds")
-        used = np.flatnonzero(found.ineqlin.marginals) if found.status == 0 else []
+        used = np.flatnonzero(found.ineqlin.marginals if found.status == 0 else 0)
         if not 0 < len(used) <= _MOST_ROWS_IN_A_SUM:
             continue
         # The terms that are held by no bound must cancel exactly, which floats cannot arrange.
         is_loose = (found.lower.marginals == 0) & (found.upper.marginals == 0)
         shares = [dict(forms[i][1]) for i in used]
         equations = [
-            [*(as_fmpq(some.get(terms[j], 0)) for some in shares), sign * int(j == number)]
+            [*(as_fmpq(some.get(terms[j], 0)) for some in shares), as_fmpq(sign * int(j == number))]
             for j in sorted({numbers[term] for some in shares for term in some})
             if is_loose[j]
         ]

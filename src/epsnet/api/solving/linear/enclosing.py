@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -16,9 +17,9 @@ from epsnet.enclose.interval import Interval
 from epsnet.errors import DomainError, EpsnetError, InputError, OutOfReachError
 from epsnet.formula import algebra, balls
 from epsnet.formula.evaluate import sample
-from epsnet.formula.expression import Expr, constant, variable, variables_of, walk
-from epsnet.formula.printer import to_text
-from epsnet.importers.pyomo.program import slot_names
+from epsnet.formula.expression import Expr, constant, copy, fold, node, variable, variables_of, walk
+from epsnet.formula.printer import inequality_text, to_text
+from epsnet.importers.pyomo.program import is_infinite, slot_names
 
 #: Terms are planned together up to these sizes.
 _MOST_SHARED_VARIABLES, _MOST_OUTPUTS = 6, 16
@@ -37,12 +38,44 @@ class Enclosure(NamedTuple):
     terms: list[Term]
 
 
+class _Job(NamedTuple):
+    formulas: tuple[Expr, ...]
+    ranges: tuple[Interval, ...]
+    #: Each is at least 0 on the domain.
+    given: tuple[Expr, ...]
+
+    def build(self, accuracy: float) -> Approximation:
+        names = slot_names(len(self.ranges))
+        # As text, a float would mean its shortest decimal.
+        box = {
+            name: tuple(to_text(constant(Fraction(end)), ()) for end in ends)
+            for name, ends in zip(names, self.ranges, strict=True)
+        }
+        texts = [to_text(x, names) for x in fold(self.formulas, _as_power)]
+        given = [inequality_text(x, False, names) for x in self.given] or None
+        return approximate(texts, box, self._tolerances(accuracy), given=given, use="milp")
+
+    def _tolerances(self, accuracy: float) -> list[float]:
+        """An enclosure reaches twice its tolerance. Samples can only make a range too small."""
+        lo, hi = np.array(self.ranges).T[:, :, None]
+        shares = np.random.default_rng(0).uniform(-0.2, 1.2, (len(lo), _SAMPLES)).clip(0, 1)
+        points = lo * (1 - shares) + hi * shares
+        for condition in self.given:
+            points = points[:, sample([condition], points)[0] >= 0]
+        tolerances = []
+        for values in sample(self.formulas, points):
+            finite = values[np.abs(values) < 1e300].tolist() or [0.0]
+            share = max(accuracy / 2 * np.ptp(finite), _FINEST * np.abs(finite).max())
+            tolerances.append(float(share) or accuracy)
+        return tolerances
+
+
 class Encloser:
     def __init__(self, rewriter: Rewriter, accuracy: float) -> None:
         self.rewriter, self.program, self.accuracy = rewriter, rewriter.program, accuracy
         self.enclosures: list[Enclosure] = []
         #: The members of an indexed family often ask for the same network.
-        self._built: dict[object, Approximation | EpsnetError] = {}
+        self._built: dict[_Job, Approximation | EpsnetError] = {}
 
     def run(self) -> list[Enclosure]:
         done = 0
@@ -56,9 +89,7 @@ class Encloser:
             for group in _groups(ready):
                 if len(group) == 1 or self._enclose(group) is not None:
                     for term in group:
-                        failure = self._enclose([term])
-                        if failure is not None and not self.rewriter.take_apart(term):
-                            raise self._refusal(term, failure) from None
+                        self._enclose_alone(term)
             self._require_bounds(waiting, lacks, of_the_user=False)
         return self.enclosures
 
@@ -90,42 +121,45 @@ class Encloser:
             return max(lo - reach, own.lo), min(hi + reach, own.hi)
         return lo, hi
 
-    def _enclose(self, terms: list[Term]) -> EpsnetError | None:
+    def _enclose_alone(self, term: Term) -> None:
+        failure = self._enclose([term])
+        if isinstance(failure, DomainError):
+            other = replace(term, formula=self.rewriter.in_differences(term))
+            failure = self._enclose([other]) and failure
+        if isinstance(failure, DomainError) and (given := self._conditions(term.formula)):
+            failure = self._enclose([term], given) and failure
+        if failure is not None and not self.rewriter.take_apart(term):
+            raise self._refusal(term, failure) from None
+
+    def _conditions(self, formula: Expr) -> list[Expr]:
+        """Return the linear inequalities in a formula's own variables, as forms of at least 0."""
+        return [
+            algebra.add([(row.body, sign)], -sign * Fraction(end))
+            for row in self.program.rows
+            if row.lo != row.hi
+            and row.body.variables.bit_count() > 1
+            and not row.body.variables & ~formula.variables
+            and all(term.op == "var" for term, _ in algebra.terms_of(row.body)[1])
+            for sign, end in ((1, row.lo), (-1, row.hi))
+            if not is_infinite(end)
+        ]
+
+    def _enclose(self, terms: list[Term], given: Sequence[Expr] = ()) -> EpsnetError | None:
         """Add an enclosure of these terms, or return why there is none."""
-        inputs, formulas = _renumbered([term.formula for term in terms])
-        pairs = sorted(zip(formulas, terms, strict=True), key=lambda pair: pair[0].rank)
-        key = tuple(formula for formula, _ in pairs), tuple(map(self._range, inputs))
-        if key not in self._built:
+        inputs, formulas = _renumbered([*(term.formula for term in terms), *given])
+        pairs = sorted(zip(formulas, terms, strict=False), key=lambda pair: pair[0].rank)
+        ranges = tuple(map(self._range, inputs))
+        job = _Job(tuple(x for x, _ in pairs), ranges, tuple(formulas[len(terms) :]))
+        if job not in self._built:
             try:
-                self._built[key] = self._build(*key)
+                self._built[job] = job.build(self.accuracy)
             except (InputError, OutOfReachError) as error:
-                self._built[key] = error
-        found = self._built[key]
+                self._built[job] = error
+        found = self._built[job]
         if isinstance(found, EpsnetError):
             return found
         self.enclosures.append(Enclosure(found, inputs, [term for _, term in pairs]))
         return None
-
-    def _build(self, formulas: tuple[Expr, ...], ranges: tuple[Interval, ...]) -> Approximation:
-        names = slot_names(len(ranges))
-        # As text, a float would mean its shortest decimal.
-        box = {
-            name: tuple(to_text(constant(Fraction(end)), ()) for end in ends)
-            for name, ends in zip(names, ranges, strict=True)
-        }
-        tolerances = self._tolerances(formulas, ranges)
-        return approximate([to_text(x, names) for x in formulas], box, tolerances, use="milp")
-
-    def _tolerances(self, formulas: tuple[Expr, ...], ranges: tuple[Interval, ...]) -> list[float]:
-        """An enclosure reaches twice its tolerance. Samples can only make a range too small."""
-        shares = np.random.default_rng(0).uniform(-0.2, 1.2, (len(ranges), _SAMPLES)).clip(0, 1)
-        lo, hi = np.array(ranges).T[:, :, None]
-        tolerances = []
-        for values in sample(formulas, lo * (1 - shares) + hi * shares):
-            finite = values[np.abs(values) < 1e300] if (np.abs(values) < 1e300).any() else [0.0]
-            share = max(self.accuracy / 2 * np.ptp(finite), _FINEST * np.abs(finite).max())
-            tolerances.append(float(share) or self.accuracy)
-        return tolerances
 
     def _refusal(self, term: Term, failure: EpsnetError) -> EpsnetError:
         inputs = _renumbered([term.formula])[0]
@@ -144,6 +178,17 @@ class Encloser:
             f"{self.program.describe(term.formula)} in {term.place} cannot be enclosed for "
             f"{where}: {reason}. {step}"
         )
+
+
+def _as_power(expr: Expr, args: list[Expr]) -> Expr:
+    """The normal form of x^y is exp(y*log(x)), whose limit at x = 0 would not be seen."""
+    offset, terms = algebra.terms_of(args[0]) if expr.op == "exp" else (0, [])
+    for base, power in algebra.factors_of(terms[0][0]) if len(terms) == 1 and not offset else ():
+        if base.op == "log" and base.variables and power == 1:
+            exponent = algebra.multiply([(args[0], 1), (base, -1)])
+            if exponent.variables:
+                return node("pow", [base.args[0], exponent])
+    return copy(expr, args)
 
 
 def _renumbered(formulas: list[Expr]) -> tuple[list[Expr], list[Expr]]:

@@ -11,10 +11,11 @@ from epsnet.api.solving.linear.products import product_rows
 from epsnet.api.solving.linear.rewriting import DOWN, UP, Rewriter
 from epsnet.api.solving.linear.writing import Writer
 from epsnet.api.solving.milp import to_milp
+from epsnet.errors import InputError
 from epsnet.formula import algebra
 from epsnet.formula.expression import Expr, variable, variables_of
 from epsnet.importers.pyomo.model import read_program
-from epsnet.importers.pyomo.program import Row
+from epsnet.importers.pyomo.program import Program, Row
 
 _DIRECTIONS = {frozenset([DOWN]): "min", frozenset([UP]): "max"}
 
@@ -28,7 +29,7 @@ def relax(model: Any, accuracy: float) -> None:
     ]
     rows, objectives = (list(map(rewriter.linear_row, some)) for some in nonlinear)
     enclosures = Encloser(rewriter, accuracy).run()
-    forms = _formulations(enclosures)
+    forms = _formulations(program, enclosures)
     for form, enclosure in zip(forms, enclosures, strict=True):
         for number, term in zip(form.outputs, enclosure.terms, strict=True):
             ends = float(form.bounds.lb[number]), float(form.bounds.ub[number])
@@ -57,14 +58,20 @@ def _is_linear(row: Row) -> bool:
     return all(degree in (0, 1) for degree in degrees)
 
 
-def _formulations(enclosures: list[Enclosure]) -> list[Milp]:
+def _formulations(program: Program, enclosures: list[Enclosure]) -> list[Milp]:
     made: dict[object, Milp] = {}
     forms = []
     for network, _, terms in enclosures:
         directions = tuple(_DIRECTIONS.get(frozenset(term.pushes)) for term in terms)
         key = id(network), directions
         if key not in made:
-            made[key] = to_milp(network, enclose=True, direction=directions)
+            try:
+                made[key] = to_milp(network, enclose=True, direction=directions)
+            except InputError as error:
+                names = " and ".join(program.describe(term.formula) for term in terms[:3])
+                raise InputError(
+                    f"{names} in {terms[0].place} cannot be written. {error}"
+                ) from None
         forms.append(made[key])
     return forms
 

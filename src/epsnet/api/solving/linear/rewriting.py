@@ -7,7 +7,7 @@ when each column has that value, which is how a feasible point extends.
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -187,6 +187,31 @@ class Rewriter:
             return algebra.add([(new, 1), (form, -scale), (self._named(form), scale)])
 
         return fold([term], rename)[0]
+
+    def in_differences(self, term: Term) -> Expr:
+        """Let the sums that rows bound take the place of variables, as in a log mean.
+
+        A row may keep a sum where the term has a value, which no box of its variables is.
+        """
+        self.place, formula, own = term.place, term.formula, term.formula.variables
+        while True:
+            parts = walk([formula])
+            sums = [
+                part
+                for part in parts
+                if part.op == "sum"
+                and len(part.args) > 1
+                and all(arg.op == "var" and arg.variables & own for arg in part.args)
+                and self.bounds.is_stated(part)
+            ]
+            if not sums:
+                return formula
+            form = scaled(min(sums, key=lambda part: len(part.args)))[0]
+            uses = Counter(arg for part in parts for arg in part.args)
+            x, share = min(algebra.terms_of(form)[1], key=lambda pair: uses[pair[0]])
+            step = algebra.add([(_minus(self._named(form), form), 1 / Fraction(share))])
+            (formula,) = algebra.normalise([formula], {x: algebra.add([(x, 1), (step, 1)])})
+            own &= ~x.variables
 
     def take_apart(self, term: Term) -> bool:
         """Write a term in simpler ones, with a column for each argument, if it has any."""
