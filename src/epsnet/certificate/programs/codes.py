@@ -5,6 +5,7 @@ from __future__ import annotations
 from fractions import Fraction
 from itertools import accumulate, pairwise
 
+import msgspec
 import numpy as np
 
 from epsnet.certificate.programs.steps import MOST, MOST_PIECES, Lookup, Program, Read, Sum, Term
@@ -105,6 +106,11 @@ def _check_floats(step: Read | Sum | Lookup, dtype: str) -> None:
 
 def check_program(program: Program) -> dict[int, Codes]:
     """Return the least and the greatest code of each wire, if it is in integers."""
+    try:
+        # The limits on the fields hold of a program that was read, but not yet of one just built.
+        msgspec.convert(msgspec.to_builtins(program), Program)
+    except msgspec.ValidationError:
+        raise CodeOverflowError("The program holds a number that is out of range.") from None
     codes: dict[int, Codes] = {}
     inputs, count = program.inputs, program.inputs + len(program.steps)
     if not all(inputs <= wire < count for wire in program.outputs) or count < 2 * inputs:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epsnet.certificate.programs.codes import region_starts
+from epsnet.certificate.programs.codes import CodeOverflowError, region_starts
 from epsnet.certificate.programs.steps import Lookup, Program, Read, Sum, Term
 from epsnet.errors import ProofError
 from epsnet.formula import algebra
@@ -26,7 +26,11 @@ _TWO = Fraction(2)
 
 
 def above(q: Fraction) -> float:
-    return float(q) if float(q) >= q else math.nextafter(float(q), math.inf)
+    try:
+        near = float(q)
+    except OverflowError:
+        raise CodeOverflowError("A table of the program is too steep to be proved.") from None
+    return near if near >= q else math.nextafter(near, math.inf)
 
 
 class Line(NamedTuple):
