@@ -15,6 +15,8 @@ from epsnet.exporters.c.program import write_code
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 PROOFS = [epsnet.check, epsnet.load]
+#: GCC joins two lines at each of these.
+JOINS = ["\\\n", "\\ \r", "\\\0\n", "??/\n"]
 
 
 @pytest.fixture
@@ -98,7 +100,11 @@ def test_a_number_that_is_changed_is_refused_or_does_no_harm(seed, source, tmp_p
 @pytest.mark.parametrize("prove", PROOFS)
 @pytest.mark.parametrize(
     ("old", "new"),
-    [(" + ", " - "), (" */\n", " */ int x; /* */\n"), (" */\n", " *\\\n/ #define f g /* */\n")],
+    [
+        (" + ", " - "),
+        (" */\n", " */ int x; /* */\n"),
+        *((" */\n", f" *{join}/\n#define f g\n/* */\n") for join in JOINS),
+    ],
 )
 def test_edited_c_is_refused(prove, old, new, source):
     text = source.read_text()
@@ -108,8 +114,27 @@ def test_edited_c_is_refused(prove, old, new, source):
 
 
 def test_line_ends_and_the_opening_comment_may_change(source):
-    source.write_bytes(source.read_bytes().replace(b"/*", b"/* Ours.", 1).replace(b"\n", b"\r\n"))
+    source.write_bytes(
+        source.read_bytes().replace(b"/*", b"/* Ours?? C:\\\n", 1).replace(b"\n", b"\r\n")
+    )
     assert epsnet.check(source).bound > 0
     source.with_suffix(".proof.json").unlink()
     with pytest.raises(InputError, match="no such file"):
         epsnet.check(source)
+
+
+@pytest.mark.parametrize("prove", PROOFS)
+@pytest.mark.parametrize("table", ["values", "bulges"])
+def test_a_slope_beyond_the_floats_is_refused(prove, table, tmp_path):
+    source = tmp_path / "f.c"
+    text = (SAMPLES / "format2_floats.proof.json").read_text()
+    source.with_suffix(".proof.json").write_text(text.replace("float32", "float64"))
+
+    def steepen(steps):
+        step = first(steps, "lookup")
+        step.setdefault("bulges", [0.0] * (len(step["values"]) - 1))
+        step[table][2] = 5e306
+
+    alter(source, steepen)
+    with pytest.raises(ProofError):
+        prove(source)

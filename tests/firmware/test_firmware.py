@@ -88,6 +88,36 @@ def test_a_refusal_names_a_tolerance_that_can_be_met():
     assert tol < 1e-5 and epsnet.approximate("exp(x)", {"x": (0, 3)}, tol, use="fixed").bound < tol
 
 
+@pytest.mark.parametrize(
+    ("end", "form"),
+    [(1e100, {"use": "fixed"}), (1e150, {"use": "c"}), (1e19, {"use": "c", "dtype": "float32"})],
+)
+def test_numbers_that_no_file_can_hold_are_refused(end, form):
+    with pytest.raises(OutOfReachError):
+        epsnet.approximate("x^2", {"x": (0, end)}, end**2 / 1000, **form)
+
+
+def test_ends_that_are_not_codes():
+    result = epsnet.approximate(
+        "x^2", {"x": (0.5, 9.5)}, 0.1, use="fixed", input_shifts=np.array(0)
+    )
+    assert "1 to 9, taken as exact" in str(result)
+    assert result([[0], [10]]).tolist() == result([[1], [9]]).tolist()
+
+
+def test_odd_points():
+    result = epsnet.approximate("x*y", SQUARE, 0.1, use="fixed")
+    assert result(np.zeros((0, 2))).shape == (0,) and result.run(np.zeros((0, 2))).shape == (0, 1)
+    assert result([1e308, 1]) == result([2, 1])
+    with pytest.raises(InputError, match="NaN"):
+        result([np.nan, 1])
+
+
+def test_a_path_must_end_in_c(sensor, tmp_path):
+    with pytest.raises(InputError, match="must end in"):
+        sensor.save(f"{tmp_path}/f.c/.")
+
+
 def test_a_flash_budget_buys_size_with_time():
     job = "x*y", {"x": (1, 9), "y": (0, 1)}, 1e-2
     plain = epsnet.approximate(*job, use="fixed")

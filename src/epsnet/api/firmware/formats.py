@@ -37,7 +37,8 @@ def _read_shifts(option: str, given: Any, names: Sequence[Any]) -> tuple[int | N
                 f"{', '.join(map(str, names))}."
             )
         given = [given.get(name) for name in names]
-    listed = list(given) if isinstance(given, list | tuple | np.ndarray) else [given]
+    given = given.tolist() if isinstance(given, np.ndarray) else given
+    listed = list(given) if isinstance(given, list | tuple) else [given]
     if len(listed) not in (1, len(names)):
         raise InputError(
             f"{option} has {len(listed)} values for {len(names)}. Give one, or one each."

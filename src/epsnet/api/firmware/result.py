@@ -114,7 +114,7 @@ class Firmware:
 
     @property
     def operations(self) -> int:
-        """The most arithmetic operations, comparisons and loads that one call makes."""
+        """About the most arithmetic operations, comparisons and loads that one call makes."""
         return costs_of(self._proved.program).operations
 
     def run(self, x: ArrayLike) -> NDArray[Any]:
@@ -125,13 +125,16 @@ class Firmware:
                 "Codes are whole numbers of 32 bits. For real inputs, call the result itself."
             )
         with np.errstate(all="ignore"):
-            return run_program(self._proved.program, rows).reshape(*shape, -1)
+            return run_program(self._proved.program, rows).reshape(*shape, len(self.outputs))
 
     def __call__(self, points: ArrayLike) -> Any:
         """Run it on real points of shape (..., inputs), each taken to the nearest code."""
         rows, shape = as_points(points, len(self.box))
         if self.dtype == "int32":
-            rows = np.ldexp(rows, self.input_shifts).round().clip(-MOST, MOST)
+            if np.isnan(rows).any():
+                raise InputError("A point holds NaN, and no code stands for that.")
+            with np.errstate(over="ignore"):
+                rows = np.ldexp(rows, self.input_shifts).round().clip(-MOST, MOST)
         values = np.ldexp(self.run(rows).astype(float), np.negative(self.output_shifts))
         values = values.reshape(shape + values.shape[1:] * (values.shape[1] > 1))
         return values if values.ndim else float(values)
@@ -141,6 +144,9 @@ class Firmware:
         for i, (name, (lo, hi)) in enumerate(record.problem.box.ranges.items()):
             unit = f", in steps of 2^{-self.input_shifts[i]}" * program.is_integer
             rows.append((f"x[{i}]", f"{name}, from {lo} to {hi}{unit}"))
+            if program.is_integer and isinstance(step := program.steps[i], Read):
+                exact = ", taken as exact" * step.is_exact
+                rows.append(("codes", f"{step.first} to {step.last}{exact}"))
         rows += domain_rows(self.given, limits_of(record))
         for j, output in enumerate(self.outputs):
             rows.append((f"y[{j}]", output.formula))
@@ -149,7 +155,7 @@ class Firmware:
         return [
             *rows,
             ("flash", f"about {self.flash_bytes:,} bytes"),
-            ("operations", f"at most {self.operations:,}"),
+            ("operations", f"about {self.operations:,}"),
         ]
 
     def _notes(self) -> list[str]:
@@ -166,9 +172,7 @@ class Firmware:
                 f"That holds also if {' or '.join(near)} is up to one step from the real input."
             )
         if program.is_integer:
-            lines.append(
-                "Inputs outside their ranges saturate, and no step overflows for any input."
-            )
+            lines.append("Inputs saturate at the ends of their codes, and no step ever overflows.")
         return [*lines, "`epsnet check` proves this file again, from the .proof.json beside it."]
 
     def _contents(self, path: FilePath) -> dict[str, bytes]:
