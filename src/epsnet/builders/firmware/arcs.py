@@ -33,7 +33,8 @@ class Table(NamedTuple):
     @property
     def knots(self) -> Floats:
         exponents, counts = np.array(self.regions).T
-        return np.append(0.0, np.cumsum(np.repeat(2.0**exponents, counts))) + float(self.start)
+        lengths: Floats = np.repeat(2.0**exponents, counts)
+        return self.start + np.append(0.0, lengths.cumsum())
 
     def __call__(self, t: Floats) -> Floats:
         knots = self.knots

@@ -37,7 +37,7 @@ def _term(source: int, gain: Fraction, codes: Codes, enough: Fraction) -> Term:
     def rank(term: Term) -> tuple[Fraction, int, Fraction]:
         least, most = lost_by(term)
         error = (
-            abs(term.factor / _TWO ** (term.before + term.after) - gain) * reach
+            abs(Fraction(term.factor) / 2 ** (term.before + term.after) - gain) * reach
             + (most - least) / 2
         )
         work = (
