@@ -39,7 +39,12 @@ def is_full_study(words):
 EXAMPLES = {page: examples(page.read_text(encoding="utf-8")) for page in PAGES}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLES[page]], ids=lambda p: p.name)
+def marked(page):
+    needs_extra = "Needs epsnet[" in page.read_text(encoding="utf-8")
+    return pytest.param(page, id=page.name, marks=[pytest.mark.extras] * needs_extra)
+
+
+@pytest.mark.parametrize("page", [marked(page) for page in PAGES if EXAMPLES[page]])
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
