@@ -1,6 +1,7 @@
 """Time HiGHS on to_milp, on to_omlt and on Pyomo's grids, and SCIP on the nonlinear problem."""
 
 import itertools
+import logging
 import math
 import re
 import tempfile
@@ -15,6 +16,8 @@ import numpy as np
 GRID = {1: 257, 2: 17, 3: 5}
 #: HiGHS's default, which SCIP is given too.
 GAP = 1e-4
+#: `to_omlt` of the same network, and of the one with the fewest units at the same tolerance.
+BASELINES = "OMLT, same", "OMLT, fewest"
 
 
 class Case(NamedTuple):
@@ -91,7 +94,7 @@ def by_highs(path, limit):
     return Solution(seconds, solver.getObjectiveValue())
 
 
-def write_omlt(result, path):
+def by_omlt(result, path, limit):
     import pyomo.environ as pyo
     from omlt import OmltBlock
 
@@ -102,6 +105,7 @@ def write_omlt(result, path):
     model.net.build_formulation(epsnet.to_omlt(result))
     model.objective = pyo.Objective(expr=model.net.outputs[0])
     model.write(str(path))
+    return by_highs(path, limit)
 
 
 def write_grids(case, path):
@@ -171,10 +175,12 @@ def main():
     chosen = harness.options(__doc__, "only to_milp and SCIP", limit=(20, "each solve"))
     import epsnet
 
+    # OMLT starts each input at 0, and Pyomo warns if that lies outside the box.
+    logging.getLogger("pyomo.core").setLevel(logging.ERROR)
     harness.describe_machine("highspy", "omlt", "pyomo", "pyscipopt")
     harness.warm_up()
     cases, limit = harness.select(CASES, chosen.only), chosen.limit
-    columns = "tol", "build", "binaries", "to_milp", "enclosing", "to_omlt", "grids", "their error"
+    columns = "tol", "build", "binaries", "to_milp", "enclosing", *BASELINES, "grids", "their error"
     table = harness.Table([case.name for case in cases], "case", *columns, "SCIP")
     gains, sound = [], []
     for case in cases:
@@ -185,28 +191,23 @@ def main():
             written, writing = harness.timed(epsnet.export, result, path)
             ours = by_highs(path, limit)
             epsnet.export(result, path, enclose=True, direction="min")
-            enclosing, peers = by_highs(path, limit), ["-"] * 3
+            enclosing, peers = by_highs(path, limit), ["-"] * 4
             if not chosen.quick:
-                write_omlt(epsnet.approximate(*job), path)
-                omlt = by_highs(path, limit)
-                gains.append(omlt.seconds / ours.seconds)
+                omlt = [by_omlt(each, path, limit) for each in (result, epsnet.approximate(*job))]
+                gains.append([each.seconds / ours.seconds for each in omlt])
                 error = write_grids(case, path)
-                peers = [str(omlt), str(by_highs(path, limit)), f"{error / case.tol:.3g} tol"]
+                peers = [*map(str, [*omlt, by_highs(path, limit)]), f"{error / case.tol:.3g} tol"]
         least = sampled_minimum(case)
         slack = GAP * abs(least) + 1e-6
-        sound.append(ours.value is not None and abs(ours.value - least) <= case.tol + slack)
-        sound.append(
-            enclosing.value is not None
-            and -slack <= least - enclosing.value <= 2 * case.tol + slack
-        )
+        for found, below, above in ((ours, case.tol, case.tol), (enclosing, 2 * case.tol, 0)):
+            is_solved = found.value is not None
+            sound.append(is_solved and -below - slack <= found.value - least <= above + slack)
         figures = case.tol, f"{planning + writing:.2f}", written.program.binaries
         table.row(case.name, *figures, str(ours), str(enclosing), *peers, str(by_scip(case, limit)))
-    targets = [
-        ("Each minimum is where it is promised", f"{sum(sound)} of {len(sound)}", all(sound))
-    ]
-    if gains:
-        gain = np.exp(np.mean(np.log(gains)))
-        targets.append(("At least 10 times faster than to_omlt", f"{gain:.1f} times", gain >= 10))
+    targets = [("Each minimum is as promised", f"{sum(sound)} of {len(sound)}", all(sound))]
+    for name, ratios in zip(BASELINES, np.transpose(gains), strict=False):
+        gain = np.exp(np.mean(np.log(ratios)))
+        targets.append((f"At least 10 times faster than {name}", f"{gain:.1f} times", gain >= 10))
     harness.conclude(targets)
 
 

@@ -74,7 +74,7 @@ class ExportedProgram:
         if self.encloses:
             lines.append(
                 "Every point of the formula's graph is feasible, and every feasible point is "
-                "within twice the bound of it."
+                "within twice the tolerance of it, or twice the bound if no tolerance is stated."
             )
         for name, direction in zip(self.outputs, self.directions, strict=True):
             if direction is not None:
