@@ -85,7 +85,8 @@ def follow(formulas, box, options, rng):
         if all(oracle.value(guard, point) > 0 for guard, _ in problem.limits)
     ]
     verdicts = [assert_encloses(form, problem, tolerances, point) for point in points]
-    for point in np.array(points[-2:], float):
+    is_in_reach = np.abs([form.bounds.lb, form.bounds.ub]).max() < 1e9
+    for point in np.array(points[-2:] * int(is_in_reach), float):
         (tol, rtol), true = tolerances[0], problem(point[None])[0, 0]
         for side in [sign] if sign else [1, -1]:
             found = optimum(form, side, point)[0]

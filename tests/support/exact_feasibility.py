@@ -93,7 +93,8 @@ def optimum(form, sign=1, at=None, output=0):
         constraints=form.constraints,
         bounds=(lo, hi),
         integrality=form.integrality,
-        options={"mip_rel_gap": 0},
+        # With the inputs fixed, the presolve of SciPy's HiGHS can call a feasible point infeasible.
+        options={"mip_rel_gap": 0, "presolve": at is None},
     )
     assert found.status == 0, found.message
     return sign * found.fun, found.x[list(form.inputs)]

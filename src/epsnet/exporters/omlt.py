@@ -38,9 +38,9 @@ def formulation(
             total.bounds = ends
         usual(block, net, part, layer)
 
-    class OnDomain(FullSpaceNNFormulation):  # type: ignore[misc]
+    class OnDomain(FullSpaceNNFormulation):
         def _build_formulation(self) -> None:
-            super()._build_formulation()
+            super()._build_formulation()  # type: ignore[no-untyped-call]
             block = self.block
             block.given = ConstraintList()
             for terms, least, _ in conditions:
@@ -54,5 +54,5 @@ def formulation(
         "softplus": activations.softplus_activation_constraint,
     }
     constraints = {name: partial(bounded, function) for name, function in usual.items()}
-    kind = OnDomain if conditions else FullSpaceNNFormulation
+    kind: Any = OnDomain if conditions else FullSpaceNNFormulation
     return kind(definition, activation_constraints=constraints)
