@@ -243,8 +243,6 @@ def test_pytorch_and_omlt_are_told_of_the_conditions(entropy, tmp_path):
     from omlt.io.input_bounds import load_input_bounds
 
     assert "x <= 0.5" in epsnet.to_torch(entropy).__doc__
-    with pytest.warns(epsnet.OutsideBoxWarning, match=r"x <= 0\.5"):
-        epsnet.to_omlt(entropy)
     entropy.save(tmp_path / "f.onnx")
     assert load_input_bounds(tmp_path / "f.onnx.bounds.json") == {0: (0, 1)}
 

@@ -136,6 +136,7 @@ def test_a_flash_budget_buys_size_with_time():
         ({"use": "fixed", "input_shifts": {"m": 0}}, "only n"),
         ({"use": "fixed", "input_shifts": "many"}, "bits after"),
         ({"use": "c", "input_shifts": 0}, "use='fixed'"),
+        ({"use": "fixed", "dtype": "float32"}, "a dtype"),
         ({"max_bytes": 500}, "max_units"),
         ({"use": "fixed", "activation": "tanh"}, "activation"),
     ],
@@ -180,5 +181,6 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     said = json.loads(capsys.readouterr().out)
     assert (said["input_shifts"][0], said["output_shifts"], said["function"]) == (0, [16], "gain")
     assert said["files"] == ["gain.c", "gain.h", "gain.proof.json"]
-    assert run(["check", "gain.c"]) == 0
+    assert (run(["check", "gain.c"]), run(["check", "gain.h"])) == (0, 2)
+    assert "x is covered only where it is x[0] * 2^0" in capsys.readouterr().out
     assert run(shlex.split(f"{job} -o gain.onnx")) == run(["report", "gain.c", "-o", "a.html"]) == 2

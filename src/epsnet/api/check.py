@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 
@@ -11,6 +11,7 @@ from epsnet.api.firmware.files import is_source, read_files
 from epsnet.api.results.domain import domain_rows, limits_of
 from epsnet.api.results.output import Output, largest, outputs_of
 from epsnet.api.results.shapes import shape_words, slope_rows
+from epsnet.certificate.programs.steps import Program, Read
 from epsnet.certificate.record import METADATA_KEY, Record, read_record
 from epsnet.checker.claims import check_claims
 from epsnet.checker.shape import check_in_several, check_shape
@@ -39,6 +40,8 @@ class Checked:
     given: tuple[str, ...] = ()
     #: Where a formula has no value as written, and stands for its limit.
     limits: tuple[str, ...] = ()
+    #: For a program in integers: what the codes of each input and output stand for.
+    codes: tuple[str, ...] = ()
 
     @property
     def bound(self) -> float:
@@ -58,6 +61,7 @@ class Checked:
     def __repr__(self) -> str:
         rows = [("box", ", ".join(f"{name}={lo}:{hi}" for name, (lo, hi) in self.box.items()))]
         rows += domain_rows(self.given, self.limits)
+        rows += [("codes", each) for each in self.codes]
         for index, output in enumerate(self.outputs):
             bound, rounding = format_budget(output.bound, output.rounding, output.tol)
             rows += [
@@ -92,6 +96,17 @@ def _check_network(network: Network, text: str) -> Record:
     return record
 
 
+def _codes(program: Program, names: Sequence[str]) -> tuple[str, ...]:
+    lines = []
+    for i, (name, step) in enumerate(zip(names, program.steps, strict=False)):
+        if isinstance(step, Read) and program.is_integer:
+            near = "only where it is" if step.is_exact else "wherever it is within a step of"
+            lines.append(f"{name} is covered {near} x[{i}] * 2^{-step.shift}")
+    for j, wire in enumerate(program.outputs * program.is_integer):
+        lines.append(f"output {j} is y[{j}] * 2^{-program.shift_of(wire)}")
+    return tuple(lines)
+
+
 def check(path: FilePath) -> Checked:
     """Prove a saved file's figures from the file alone, without the kernels that first proved them.
 
@@ -102,6 +117,8 @@ def check(path: FilePath) -> Checked:
         ProofError: The certificate is damaged, or a claim in it is false or could not be decided.
     """
     name = read_path(path)
+    if name.endswith((".h", ".proof.json")):
+        raise InputError(f"{path} is checked along with its C file. Name that, which ends in .c.")
     network, metadata = (None, {}) if is_source(name) else read_chain(name)
     if network is not None and METADATA_KEY not in metadata:
         raise InputError(
@@ -129,4 +146,5 @@ def check(path: FilePath) -> Checked:
         () if record.shape is None else record.shape.through,
         problem.given,
         limits_of(record),
+        _codes(program, problem.box.names) if network is None else (),
     )

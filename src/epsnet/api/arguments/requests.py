@@ -107,6 +107,7 @@ def _check_use(request: Request) -> None:
         "widths": request.widths is not None,
         "shape or through": is_program and request.shape is not None,
         "slope_tol": is_program and bool(request.slope_tols),
+        "a dtype": request.use == "fixed" and request.dtype.name != "float64",
         "max_depth": is_program and request.max_depth is not None,
     }
     if request.use and (other := next((name for name in clashes if clashes[name]), None)):

@@ -33,8 +33,8 @@ class Table(NamedTuple):
     @property
     def knots(self) -> Floats:
         exponents, counts = np.array(self.regions).T
-        lengths: Floats = np.repeat(2.0**exponents, counts)
-        return self.start + np.append(0.0, lengths.cumsum())
+        knots: Floats = self.start + np.append(0.0, np.repeat(2.0**exponents, counts).cumsum())
+        return knots
 
     def __call__(self, t: Floats) -> Floats:
         knots = self.knots

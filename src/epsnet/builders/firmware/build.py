@@ -124,6 +124,8 @@ def _what_can_be_met(prover: Prover, request: Request) -> str:
             next(_drafts(prover, replace(request, tolerances=tolerances, rtols=rtols), 0.0))
             relative = f" with rtol {', '.join(map(str, rtols))}" if rtols else ""
             return f" A tol of {', '.join(map(str, tolerances))}{relative} can be met."
+    if request.formats is not None:
+        return f" Fix formats whose codes keep within {CODE_BITS} bits, or let epsnet choose them."
     return " Raise tol a long way, or narrow the box."
 
 

@@ -41,6 +41,7 @@ def check(
             "box": dict(result.box),
             "given": result.given,
             "limits": result.limits,
+            "codes": result.codes,
             "outputs": [asdict(each) for each in result.outputs],
             "file": path,
         }
