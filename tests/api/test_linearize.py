@@ -247,6 +247,51 @@ def test_a_variable_that_the_rows_pin_down(pyo, m):
     assert optimum(epsnet.linearize(m)) == pytest.approx(math.exp(4 / 3) / 2 + math.sin(0.5))
 
 
+def test_a_solution_keeps_a_variable_that_only_its_tightened_bounds_hold(pyo, m):
+    m.n = pyo.Var(domain=pyo.NonNegativeIntegers)
+    m.rules.add(m.n**2 == 4)
+    m.rules.add(pyo.exp(m.y) == 2)
+    m.cost = pyo.Objective(expr=m.x**2)
+    optimum(linear := epsnet.linearize(m, 0.1))
+    assert epsnet.copy_solution(linear, m).violation < 1e-9
+
+
+def test_an_irrational_factor_of_a_long_sum(pyo, m):
+    m.rate = pyo.Param(initialize=0.1, mutable=True)
+    m.sold = pyo.Var(range(300), bounds=(1, 2))
+    m.spare = pyo.Var(range(300), domain=pyo.NonNegativeReals)
+    m.rules.add(pyo.exp(-m.rate) * sum(m.spare.values()) >= 1)
+    m.cost = pyo.Objective(expr=(m.on - 1) * sum(m.sold.values()) * pyo.exp(-m.rate))
+    assert optimum(epsnet.linearize(m)) == pytest.approx(-600 * math.exp(-0.1))
+
+
+def test_zero_over_zero_means_its_limit_for_an_integer_too(pyo, m):
+    m.n = pyo.Var(domain=pyo.Integers, bounds=(0, 3))
+    least, most = allowed(m, pyo.sin(2 * m.n) / m.n, 0.01, n=0)
+    assert 1.97 <= least <= 2 + 1e-9 and 2 - 1e-9 <= most <= 2.03
+
+
+def test_a_branch_that_a_parameter_rules_out_may_divide_by_it(pyo, m):
+    m.p = pyo.Param(initialize=0, mutable=True)
+    m.cost = pyo.Objective(expr=pyo.Expr_if(m.p >= 1, m.x / m.p, m.x + 1))
+    assert optimum(epsnet.linearize(m)) == 2
+
+
+@pytest.mark.parametrize("is_small", [True, False])
+def test_a_solver_sees_terms_of_any_size(pyo, m, is_small):
+    m.T = pyo.Var(bounds=(300, 400))
+    term = pyo.exp(-13700 / m.T) if is_small else m.T**5
+    factor = 1e17 if is_small else 1e-11
+    point = {"T": exact(380), "on": exact(1), "x": exact(1), "y": exact(0)}
+    value = value_of(expr := factor * term * m.on, point)
+    least, most = allowed(m, expr, T=380, on=1)
+    assert float(value) - 0.2 <= least <= float(value) + 1e-6
+    assert float(value) - 1e-6 <= most <= float(value) + 0.2
+    m.definition.deactivate()
+    m.cost = pyo.Objective(expr=expr)
+    assert extends(epsnet.linearize(m, 0.1), point, value)
+
+
 def test_a_linear_model_is_copied_as_it_is(pyo, m):
     m.rules.add((0, m.x / 3 + m.y, math.inf))
     m.rules.add(pyo.Constraint.Feasible)
@@ -264,7 +309,15 @@ REFUSED = {
     r"^log\(y\) in cost cannot be enclosed for y from -1 to 2": lambda m, pyo: pyo.log(m.y),
     r"in cost .* sqrt\(y\) is undefined": lambda m, pyo: m.x * pyo.sqrt(m.y),
     r"in cost cannot be enclosed.*pole": lambda m, pyo: m.x / m.y,
-    r"cost.*no finite value": lambda m, pyo: m.x / m.on,
+    r"in cost .* has a pole at on = 0": lambda m, pyo: m.x / m.on,
+    r"cost.*no finite value": lambda m, pyo: m.x * pyo.log(m.on),
+    r"cost cannot be linearized.*divides by zero": lambda m, pyo: (
+        m.x * ((m.p - 0.1) / pyo.log(m.p / 0.1))
+    ),
+    r"cost raises y to a power.*not exactly whole": lambda m, pyo: m.y ** (1 / m.p),
+    r"cost.*Rounding decides.*floor": lambda m, pyo: m.x * pyo.floor(1 / m.p),
+    r"cost.*Rounding decides.*<=": lambda m, pyo: pyo.Expr_if(10 * m.p <= 1, m.x**2, 0),
+    r"cost needs a coefficient above": lambda m, pyo: 1e300 * (1 + m.on) ** 600,
     r"cost raises y to a power that varies": lambda m, pyo: m.y**m.x,
     r"cost cannot be linearized.*external function": lambda m, pyo: m.outside(m.x),
     r"cost cannot be linearized.*value of blank is None": lambda m, pyo: m.blank * m.x**2,
@@ -276,6 +329,7 @@ REFUSED = {
 def test_a_refusal_names_its_cause(pyo, m, message):
     m.flow, m.blank = pyo.Var([1, 2], domain=pyo.NonNegativeReals), pyo.Var()
     m.blank.fix()
+    m.p = pyo.Param(initialize=0.1, mutable=True)
     m.outside = pyo.ExternalFunction(lambda x: x)
     m.others = [pyo.ConcreteModel()]
     m.others[0].stranger = pyo.Var(bounds=(0, 1))

@@ -83,7 +83,9 @@ def copy_solution(linear: Any, model: Any) -> Solution:
     if own and all(theirs[name].value is None for name in added or (x.name for x in own)):
         raise InputError("The linear model holds no solution. Solve it first.")
     for found in own:
-        found.set_value(_within_bounds(theirs[found.name].value, found), skip_validation=True)
+        # Tightened bounds may be all that is left of a constraint.
+        value = _within_bounds(theirs[found.name].value, theirs[found.name])
+        found.set_value(_within_bounds(value, found), skip_validation=True)
 
     misses = {x.name: _miss(x) for x in model.component_data_objects(pyo.Constraint, active=True)}
     worst_first = sorted(misses.items(), key=lambda item: -item[1])

@@ -15,9 +15,9 @@ from epsnet.enclose.outward import enclose_rational
 from epsnet.errors import InputError
 from epsnet.formula import algebra
 from epsnet.formula.conditions import conditions
-from epsnet.formula.expression import ONE, Expr, constant, node, walk
+from epsnet.formula.expression import ONE, ZERO, Expr, Rational, constant, node, walk
 from epsnet.formula.functions import HALF
-from epsnet.importers.pyomo.program import Column, End, Program, Row, ends_of
+from epsnet.importers.pyomo.program import Column, End, Program, Row, ends_of, times
 
 _SAME_NAME = "exp log log10 sqrt sin cos tan asin acos atan sinh cosh tanh asinh abs"
 _RELATIONS = (
@@ -37,7 +37,7 @@ class Reader:
 
     def __init__(self, model: Any, program: Program) -> None:
         self.model, self.program = model, program
-        #: The bases of the powers with varying exponents in what was read since it was emptied.
+        #: The bases of the powers that `Row.bases` lists, in what was read since it was emptied.
         self.bases: list[Expr] = []
         self._variables: dict[int, Expr] = {}
         self._floors: dict[Expr, Expr] = {}
@@ -98,18 +98,26 @@ class Reader:
         if isinstance(part, numeric.NegationExpression):
             return algebra.add([(args[0], -1)])
         if isinstance(part, numeric.ProductExpression):
-            return _product(args[0], args[1])
+            return times(args[0], args[1])
         if isinstance(part, numeric.DivisionExpression):
-            return _product(args[0], algebra.multiply([(args[1], -1)]))
+            inverse = algebra.multiply([(args[1], -1)])
+            if args[1] is ZERO and not in_branch:
+                raise InputError("It divides by zero. Check its parameters and fixed variables.")
+            # Multiplying would make 0 of 0/0.
+            return inverse if args[1] is ZERO else times(args[0], inverse)
         if isinstance(part, numeric.PowExpression):
-            if args[1].op != "const" and args[0].variables:
+            is_plain = args[1].op == "const" and not _is_nearly_whole(args[1].data[0])
+            if args[0].variables and not is_plain:
                 self.bases.append(args[0])
             return algebra.call("pow", *args)
         if isinstance(part, numeric.MaxExpression | numeric.MinExpression):
             name = "max" if isinstance(part, numeric.MaxExpression) else "min"
             return reduce(lambda a, b: _call(name, a, b), args)
         if isinstance(part, numeric.Expr_ifExpression):
-            return _branches(_condition(part), args[:-2], args[-2], args[-1])
+            condition, sides = _condition(part), args[:-2]
+            if isinstance(condition, _RELATIONS):
+                _require_same_in_floats(condition, _branches(condition, sides, ONE, ZERO))
+            return _branches(condition, sides, args[-2], args[-1])
         name = part.getname()
         if isinstance(part, numeric.UnaryFunctionExpression):
             (x,) = args
@@ -123,7 +131,9 @@ class Reader:
                 return algebra.add([(above, HALF), (below, -HALF)])
             if name in ("floor", "ceil"):
                 sign = 1 if name == "floor" else -1
-                return algebra.add([(self._floor(algebra.add([(x, sign)]), in_branch), sign)])
+                whole = algebra.add([(self._floor(algebra.add([(x, sign)]), in_branch), sign)])
+                _require_same_in_floats(part, whole)
+                return whole
         raise InputError(f"It uses {name}, which is not read. Write that in Pyomo's own functions.")
 
     def _floor(self, x: Expr, in_branch: bool) -> Expr:
@@ -163,8 +173,19 @@ def _call(name: str, *args: Expr) -> Expr:
     return algebra.rebuild(node(name, args), args)
 
 
-def _product(a: Expr, b: Expr) -> Expr:
-    return algebra.add([(b, a.data[0])]) if a.op == "const" else algebra.multiply([(a, 1), (b, 1)])
+def _is_nearly_whole(exponent: Rational) -> bool:
+    """Pyomo makes 5 of 1/0.2, and a negative base then has a power."""
+    whole = round(exponent)
+    return exponent != whole and max(exponent - whole, whole - exponent) < 1e-12 * abs(whole)
+
+
+def _require_same_in_floats(step: Any, exact: Expr) -> None:
+    """Pyomo makes 10 of floor(1/0.1), which is 9. A bound for 9 is of no use to the caller."""
+    is_fixed = exact.op == "const" and hasattr(step, "is_fixed") and step.is_fixed()
+    if is_fixed and step(exception=False) not in (None, exact.data[0]):
+        raise InputError(
+            f"Rounding decides the value of {step}. Work that out first, and give it as a number."
+        )
 
 
 def _condition(branching: Any) -> Any:

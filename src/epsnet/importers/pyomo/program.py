@@ -36,7 +36,7 @@ class Row(NamedTuple):
     hi: End
     #: The Pyomo constraint or objective, or None for a row that was added.
     source: Any = None
-    #: The bases of its powers whose exponents vary. `body` is right only if none is negative.
+    #: The bases of its powers whose exponents may be whole. `body` needs them to be at least 0.
     bases: tuple[Expr, ...] = ()
 
 
@@ -53,6 +53,7 @@ class Program:
         return variable(len(self.columns) - 1)
 
     def column(self, expr: Expr) -> Column:
+        assert expr.op == "var"
         return self.columns[int(expr.data[0])]
 
     def is_integer(self, expr: Expr) -> bool:
@@ -105,6 +106,18 @@ def ends_of(number: Expr) -> tuple[Rational, Rational]:
             "parameters and fixed variables."
         )
     return Fraction(lo), Fraction(hi)
+
+
+def times(a: Expr, b: Expr) -> Expr:
+    """Multiply. A constant goes inside a sum however long that is, so a linear form stays one."""
+    for number, other in ((a, b), (b, a)):
+        if number.op == "const":
+            return algebra.add([(other, number.data[0])])
+        if not number.variables and other.variables:
+            offset, terms = algebra.terms_of(other)
+            spread = [(algebra.multiply([(number, 1), (term, 1)]), q) for term, q in terms]
+            return algebra.add([*spread, (number, offset)])
+    return algebra.multiply([(a, 1), (b, 1)])
 
 
 def scaled(expr: Expr) -> tuple[Expr, Rational, Rational]:

@@ -117,8 +117,8 @@ class Bounds:
             for base in row.bases:
                 if self.of(base)[0] < 0:
                     raise InputError(
-                        f"{row.name} raises {program.describe(base)} to a power that varies, so "
-                        "it must not be negative. Give it a lower bound."
+                        f"{row.name} raises {program.describe(base)} to a power that varies or is "
+                        "not exactly whole, so it must not be negative. Give it a lower bound."
                     )
         if any(row.bases for row in program.rows):
             self._tighten(program.rows)

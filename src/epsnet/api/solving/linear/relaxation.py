@@ -54,7 +54,11 @@ def _is_linear(row: Row) -> bool:
     if row.source is None or any(x.op != "var" for x in algebra.linear_parts(row.body)[1]):
         return False
     parts = row.source.expr.args if hasattr(row.source, "body") else [row.source.expr]
-    degrees = [x.polynomial_degree() for x in parts if hasattr(x, "polynomial_degree")]
+    try:
+        degrees = [x.polynomial_degree() for x in parts if hasattr(x, "polynomial_degree")]
+    except (ArithmeticError, TypeError, ValueError):
+        # Pyomo works out the constants of a branch that is not taken, too.
+        return False
     return all(degree in (0, 1) for degree in degrees)
 
 
@@ -96,7 +100,8 @@ def _ties(rewriter: Rewriter) -> list[Row]:
                     blamed = [*rewriter.unbounded_in(other), column][0]
                     raise rewriter.lacks_bounds(blamed, column, place)
                 bounds.narrow(column, (min(lo, 0.0), max(hi, 0.0)))
-                rows.extend(product_rows(column, binary, other, ((0, 1), (lo, hi)), (DOWN, UP)))
+                four = product_rows(column, binary, other, ((0, 1), (lo, hi)), (DOWN, UP))
+                rows.extend(row._replace(name=place) for row in four)
 
     for column in [*parts, *products]:
         settle(column)

@@ -18,7 +18,16 @@ from epsnet.errors import DomainError, InputError
 from epsnet.formula import algebra
 from epsnet.formula.expansion import expand
 from epsnet.formula.expression import ONE, ZERO, Expr, constant, fold, variable, variables_of, walk
-from epsnet.importers.pyomo.program import Column, End, Program, Row, ends_of, is_infinite, scaled
+from epsnet.importers.pyomo.program import (
+    Column,
+    End,
+    Program,
+    Row,
+    ends_of,
+    is_infinite,
+    scaled,
+    times,
+)
 
 #: The way in which the model gains by moving a column away from its true value.
 DOWN, UP = -1, 1
@@ -88,13 +97,14 @@ class Rewriter:
         for group in groups.values():
             term, share = group[0]
             if len(group) > 1:
-                term, scale, _ = scaled(algebra.add((_times(*pair), 1) for pair in group))
+                term, scale, shift = scaled(algebra.add((times(*pair), 1) for pair in group))
                 share = constant(scale)
+                parts.append(constant(shift))
             lo, hi = self._constant(share)
             for own in [push] if lo > 0 else [-push] if hi < 0 else [push, -push]:
                 if (term, own) not in self._forms:
                     self._forms[term, own] = self._term(term, own)
-            parts.append(_times(share, self._forms[term, own]))
+            parts.append(times(share, self._forms[term, own]))
         form = algebra.add((part, 1) for part in parts)
         offset, shares = algebra.linear_parts(form)
         for number in (offset, *shares.values()):
@@ -233,7 +243,7 @@ class Rewriter:
         condition, *branches = branching.args
         if ("switch", condition) not in self._made:
             switch = self._made["switch", condition] = self._binary()
-            taken = _times(switch, condition)
+            taken = times(switch, condition)
             least = self.program.grain(condition.args[0] if condition.op == "abs" else condition)
             self._require(algebra.add([(taken, 1), (switch, -least)]), 0, math.inf)
             self._require(_minus(condition, taken), -math.inf, 0)
@@ -262,8 +272,10 @@ class Rewriter:
         """Use what is exact for integers, if anything applies."""
         columns = [variable(i) for i in variables_of(term)]
         if len(columns) == 1 and (values := self._values(columns[0], _MOST_VALUES)):
+            if any(_divides_by_zero(term, columns[0], k) for k in values):
+                return None
             choices = zip(values, self._choices(columns[0], values), strict=True)
-            return algebra.add((_times(_at(term, columns[0], k), x), 1) for k, x in choices)
+            return algebra.add((times(_at(term, columns[0], k), x), 1) for k, x in choices)
         factors = algebra.factors_of(term) if term.op == "product" else []
         for most in (2, 2**_MOST_DIGITS):
             for base, power in sorted(factors, key=lambda factor: factor[0].variables):
@@ -272,6 +284,8 @@ class Rewriter:
                     return self._times_binaries(digits, rest, push)
             binaries = [x for x in columns if self._values(x, 2) == range(2)]
             if 0 < len(binaries) <= _MOST_BINARIES:
+                if any(_divides_by_zero(term, binaries[0], k) for k in (0, 1)):
+                    return None
                 on, off = (_at(term, binaries[0], k) for k in (1, 0))
                 parts = ((binaries[0], on), (_minus(ONE, binaries[0]), off))
                 return algebra.add((self._times_binaries(*pair, push), 1) for pair in parts)
@@ -306,21 +320,17 @@ class Rewriter:
         lo, hi = self.bounds.of(binaries)
         form = self._pushed(other, [push] if lo >= 0 else [-push] if hi <= 0 else [DOWN, UP])
         if not form.variables:
-            return _times(form, binaries)
+            return times(form, binaries)
         (offset, terms), (core, scale, shift) = algebra.terms_of(binaries), scaled(form)
         parts = [(form, offset)]
         for binary, share in terms:
             key = ("product", frozenset((binary, core)))
             if key not in self._made:
-                name = f"({self.program.describe(_times(binary, core))})"
+                name = f"({self.program.describe(times(binary, core))})"
                 self._made[key] = self.program.add(Column(name, -math.inf, math.inf))
                 self.products[self._made[key]] = binary, core, self.place
             parts += [(self._made[key], share * scale), (binary, share * shift)]
         return algebra.add(parts)
-
-
-def _times(a: Expr, b: Expr) -> Expr:
-    return algebra.multiply([(a, 1), (b, 1)])
 
 
 def _minus(a: Expr, b: Expr) -> Expr:
@@ -331,5 +341,21 @@ def _at(expr: Expr, column: Expr, value: int) -> Expr:
     return algebra.normalise([expr], {column: constant(value)})[0]
 
 
+def _divides_by_zero(expr: Expr, column: Expr, value: int) -> bool:
+    """The normal form makes 1 of any 0/0, where only a network can find the limit."""
+    there = {column: constant(value)}
+    algebra.normalise([expr], there)
+
+    def visit(part: Expr, inside: list[bool]) -> bool:
+        if part.op == "where" and (condition := there[part.args[0]]).op == "const":
+            return inside[0] or inside[1 if condition.data[0] > 0 else 2]
+        factors = algebra.factors_of(part)
+        return part.op != "where" and (
+            any(inside) or any(power < 0 and there[base] is ZERO for base, power in factors)
+        )
+
+    return fold([expr], visit)[0]
+
+
 def _either(switch: Expr, on: Expr, off: Expr) -> Expr:
-    return algebra.add([(_times(switch, on), 1), (_times(_minus(ONE, switch), off), 1)])
+    return algebra.add([(times(switch, on), 1), (times(_minus(ONE, switch), off), 1)])
