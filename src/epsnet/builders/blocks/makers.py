@@ -195,3 +195,7 @@ class SmoothMaker:
                 block.function, block.tape, block.edges[[0, -1]], block.spread, block.request
             )
         block.accept(*self._fit.fit(block.profile, block.padded_edges[[0, -1]]))
+
+    def thin_from_now(self) -> None:
+        if self._fit is not None:
+            self._fit.thins = True

@@ -20,6 +20,7 @@ MOST_UNITS = 120
 _MODERATE = 3e3
 #: A fit that stalls within this many times its tolerance is kept, and other blocks make up for it.
 _NEAR_MISS = 4
+_FEWEST_TO_THIN = 6
 
 
 class SmoothFit:
@@ -41,6 +42,8 @@ class SmoothFit:
         cosines = span.mean() - np.cos(np.linspace(0, np.pi, 64)[1:-1]) * np.ptp(span) / 2
         self.points = np.unique(np.concatenate([span, cosines.clip(*span), self.features]))
         self.ridges: Ridges | None = None
+        #: A thinned fit leaves other blocks less slack, so this is for a second try.
+        self.thins = False
         self._stalled: tuple[Fitter, Solution] | None = None
 
     def _fitter(self, profile: Profile) -> Fitter:
@@ -101,7 +104,23 @@ class SmoothFit:
                 self.ridges = self.ridges.joined(fitter.best_addition(fitter.solve(self.ridges)))
             starts = [self.ridges, self._spread_out(len(self.ridges.scales))]
             solution, miss = self._attempt(fitter, starts, miss / 100)
+        if self.thins:
+            fitter, solution = self._thinned(fitter, solution, profile)
         self.ridges = solution.ridges
+        return fitter, solution
+
+    def _thinned(
+        self, fitter: Fitter, solution: Solution, profile: Profile
+    ) -> tuple[Fitter, Solution]:
+        """Growth can pass a good size by bad luck, so drop faint units while the rest will do."""
+        while (count := len(solution.ridges.scales)) > _FEWEST_TO_THIN:
+            faintest = np.argsort(np.abs(solution.weights[:-1]))[:2]
+            starts = [Ridges(*(np.delete(x, i) for x in solution.ridges)) for i in faintest]
+            other = self._fitter(profile)
+            fewer, miss = self._attempt(other, [*starts, self._spread_out(count - 1)], 3.0)
+            if not miss <= 1:
+                break
+            fitter, solution = other, fewer
         return fitter, solution
 
     def fit(self, profile: Profile, reach: Floats) -> tuple[Spline, Floats, list[Layer]]:

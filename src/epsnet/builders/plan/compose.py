@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import numpy as np
 
 from epsnet.builders.plan.composer import Composer
@@ -11,7 +13,7 @@ from epsnet.builders.request import Built, Request
 from epsnet.builders.samples import Samples
 from epsnet.certificate.claims import Claims
 from epsnet.enclose.interval import Floats
-from epsnet.errors import ProofError
+from epsnet.errors import OutOfReachError, ProofError
 from epsnet.prove.prover import Prover
 
 _ATTEMPTS = 14
@@ -65,7 +67,9 @@ def compose(prover: Prover, candidate: Candidate, samples: Samples, request: Req
     is_near = False
     tries, fits, misses = 1 if lone or dear else composer.effort.tries, True, 0
     for attempt in range(_ATTEMPTS):
-        composer.make_all(afresh=fits or (attempt == 1 and not is_near))
+        # A further try that fails must not lose the network that there is.
+        with suppress(*([] if best is None else [OutOfReachError])):
+            composer.make_all(afresh=fits or (attempt == 1 and not is_near))
         bounds, roundings = composer.forecast()
         room = _room(roundings, request) * (1 - margin / 3)
         if (bounds <= room).all() and not (lone or dear or composer.smooth):
@@ -81,6 +85,7 @@ def compose(prover: Prover, candidate: Candidate, samples: Samples, request: Req
         last = attempt == _ATTEMPTS - 1 or not (room > 0.1).all() or not composer.free
         if (fits and (best is None or units < best.network.units)) or (last and best is None):
             best = draft or composer.draft()
+            composer.try_harder()
         tries -= best is not None
         if best is not None and (tries <= 0 or last):
             if best.network.units > request.max_units:

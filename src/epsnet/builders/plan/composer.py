@@ -52,7 +52,7 @@ class _Effort(NamedTuple):
 
 _EFFORTS = {"normal": _Effort(400, 1e6, 22, 24, 3, 1), "high": _Effort(2000, 1e7, 50, 40, 8, 4)}
 #: A smooth block's size hardly depends on its tolerance, so a coarse budget will do.
-_SMOOTH_EFFORT = _Effort(40, 3e5, 10, 12, 4, 1)
+_SMOOTH_EFFORT = _Effort(40, 3e5, 10, 12, 4, 2)
 _MOST_STAGE_DEPTH = 40
 #: A layer is added only if it saves more than this many units.
 _LAYER_PRICE = 0.75
@@ -120,6 +120,12 @@ class Composer:
             tuple(some): Family([ReluMaker(self.blocks[n], len(self.blocks) == 1) for n in some])
             for some in together.values()
         }
+
+    def try_harder(self) -> None:
+        """One network fits, so the next may take risks."""
+        for maker in self.makers.values():
+            if isinstance(maker, SmoothMaker):
+                maker.thin_from_now()
 
     @property
     def pieces(self) -> float:
