@@ -52,4 +52,4 @@ def _is_worth_trying(problem: Problem, request: Request, composed: Built) -> boo
     if forecast > _MOST_FORECAST[request.effort]:
         return False
     # With more effort, pruning the composed network wins even against the forecast.
-    return forecast < 2.5 * units if is_high else _CLEAR_WIN * (forecast + 4) < units
+    return forecast < 2.5 * units if is_high else _CLEAR_WIN * (forecast + 2) < units
