@@ -30,6 +30,8 @@ _LEAP, _MOST_LEAPS = 0.8, 4
 _MOST_AT_ONCE = 16
 #: A larger formula is taken as it is written.
 _MOST_NODES = 1500
+#: In one variable only a fold can gain, and with fewer units than this it seldom does.
+_FEWEST_TO_FOLD = 9
 
 
 class _Search:
@@ -137,4 +139,8 @@ def find_spellings(
 ) -> tuple[Factoring, list[Factoring]]:
     """Return the targets as they are written, and up to `count` spellings that promise better."""
     search = _Search(targets, domain, estimator)
-    return search.written, search.run(count) if len(walk(targets)) <= _MOST_NODES else []
+    is_one_curve = len(targets) == 1 and targets[0].variables.bit_count() == 1
+    is_slight = is_one_curve and search.written.merit[1] < _FEWEST_TO_FOLD
+    if is_slight or len(walk(targets)) > _MOST_NODES:
+        return search.written, []
+    return search.written, search.run(count)
