@@ -38,9 +38,10 @@ def formulation(
             total.bounds = ends
         usual(block, net, part, layer)
 
-    class OnDomain(FullSpaceNNFormulation):
+    # OMLT has types only where it is installed.
+    class OnDomain(FullSpaceNNFormulation):  # type: ignore[misc, unused-ignore]
         def _build_formulation(self) -> None:
-            super()._build_formulation()  # type: ignore[no-untyped-call]
+            super()._build_formulation()  # type: ignore[no-untyped-call, unused-ignore]
             block = self.block
             block.given = ConstraintList()
             for terms, least, _ in conditions:
