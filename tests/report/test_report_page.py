@@ -86,8 +86,8 @@ def test_an_approximation(square):
 )
 def test_the_blocks_account_for_every_unit_and_the_whole_bound(formulas, box, options):
     result = epsnet.approximate(formulas, box, **options)
-    blocks, splits, _ = find_budget(result._record, result.network)
-    assert sum(block.units for block in blocks) == result.network.units
+    blocks, splits, carriers = find_budget(result._record, result.network)
+    assert sum(block.units for block in blocks) + carriers == result.network.units
     for output, split in zip(result.outputs, splits, strict=True):
         assert split.parts.sum() == pytest.approx(split.total, rel=1e-6)
         assert split.total <= output.bound if result.rtol else split.total == output.bound
