@@ -283,17 +283,18 @@ def test_a_damaged_proof_is_refused_or_still_true(pair, path):
     rng, document = random.Random(0), stored(pair, path)
     others = {int: [0, 1, 2, 3, 7], float: [0.0, -1.0, 1e300], str: ["0", "-1", "1/2", "log"]}
     others[bool] = [False]
-    places = list(leaves(document["proof"]))
+    # Each part is damaged as often, since the splits far outnumber the rest.
+    parts = [part for part in document["proof"].values() if isinstance(part, list)]
+    places = [rng.choice(list(leaves(parts[turn % len(parts)]))) for turn in range(60)]
     refused = 0
-    for at, key in rng.sample(places, 60):
+    for at, key in places:
         original, at[key] = at[key], rng.choice(others[type(at[key])])
         try:
             assert load_with(path, pair.network, document).bound <= pair.bound * (1 + 1e-9)
         except (ProofError, InputError):
             refused += 1
         at[key] = original
-    # The many edges and errors of cells can often be changed, since they are proved afresh.
-    assert refused >= 15
+    assert refused >= 30
 
 
 def test_files_that_are_not_approximations(curve, path):
