@@ -215,7 +215,7 @@ def _imitate(
             "Give a tol well above that."
         )
     own = replace(request, tolerances=tuple(left.tolist()))
-    if not (own.method or own.widths or own.shape or own.slope_tols or own.use in ("c", "fixed")):
+    if not (own.method or own.widths or own.shape or own.slope_tols or own.is_program):
         is_alike = own_activation(theirs) == own.activation
         own = replace(own, start=theirs) if is_alike else replace(own, method="fit")
     result = _fulfil_for_use(problem, own)
@@ -248,7 +248,7 @@ def _is_text(target: Any) -> bool:
 
 
 def _fulfil_for_use(problem: Problem, request: Request) -> Approximation | Firmware:
-    if request.use not in ("c", "fixed"):
+    if not request.is_program:
         return fulfil(problem, request)
     from epsnet.api.firmware.making import make_firmware
 

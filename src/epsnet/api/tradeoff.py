@@ -94,7 +94,7 @@ def tradeoff(
         if name in _VARIED or name not in defaults:
             raise InputError(f"tradeoff has no option {name}. {_VARIED.get(name, '')}".strip())
     requests = [read_request(problem, tol, **defaults | options) for tol in tolerances]
-    if requests[0].use in ("c", "fixed"):
+    if requests[0].is_program:
         raise InputError("tradeoff compares networks. Call approximate for each program instead.")
     rows = [row for request in requests for row in _rows(problem, request, limits)]
     return Tradeoff(problem.formulas, tuple(rows), problem.given)

@@ -56,6 +56,11 @@ class Request:
     max_bytes: int | None = None
 
     @property
+    def is_program(self) -> bool:
+        """Whether the result is C that looks blocks up, and no network."""
+        return self.use in ("c", "fixed")
+
+    @property
     def most_pieces(self) -> int:
         """Going a little past `max_units` lets a refusal say how many units it would take."""
         return self.max_units + 10_000

@@ -17,9 +17,7 @@ if TYPE_CHECKING:
     from epsnet.api.results.output import Output
 
 
-def result_json(result: Approximation | Certification | Fit | Firmware) -> dict[str, Any]:
-    if isinstance(result, epsnet.Firmware):
-        return firmware_json(result)
+def result_json(result: Approximation | Certification | Fit) -> dict[str, Any]:
     if isinstance(result, epsnet.Approximation):
         return approximation_json(result)
     if isinstance(result, epsnet.Certification):

@@ -98,7 +98,7 @@ def _read_widths(given: Any) -> tuple[int, ...]:
 
 
 def _check_use(request: Request) -> None:
-    is_program = request.use in ("c", "fixed")
+    is_program = request.is_program
     if request.max_bytes is not None and not is_program:
         raise InputError("max_bytes is for use='fixed' or use='c'. For a network, give max_units.")
     clashes = {

@@ -175,13 +175,11 @@ class Firmware:
             lines.append("Inputs saturate at the ends of their codes, and no step ever overflows.")
         return [*lines, "`epsnet check` proves this file again, from the .proof.json beside it."]
 
-    def _contents(self, path: FilePath) -> dict[str, bytes]:
-        check_destination(name := read_path(path))
-        return contents_of(name, self._proved.program, self._record, self._notes())
-
     def save(self, path: FilePath) -> tuple[str, ...]:
         """Write NAME.c, NAME.h and NAME.proof.json, and return their paths."""
-        write_atomically(contents := self._contents(path))
+        check_destination(name := read_path(path))
+        contents = contents_of(name, self._proved.program, self._record, self._notes())
+        write_atomically(contents)
         return tuple(contents)
 
     def __str__(self) -> str:

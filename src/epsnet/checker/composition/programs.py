@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
-from flint import arb, fmpq
+from flint import arb
 
 from epsnet.certificate.claims import Claims, Wire
 from epsnet.certificate.programs import meaning
@@ -23,13 +22,10 @@ from epsnet.checker.composition.steps import Affine, Block, Local
 from epsnet.checker.composition.wires import check_cases, confine
 from epsnet.errors import ProofError
 from epsnet.formula import algebra
+from epsnet.formula.branches import as_fmpq
 from epsnet.formula.expression import variable, variables_of
 from epsnet.formula.problem import Problem
 from epsnet.network.layer import Layer
-
-
-def _rational(q: Fraction) -> fmpq:
-    return fmpq(q.numerator, q.denominator)
 
 
 class _Line(Affine):
@@ -50,19 +46,19 @@ class _Lookup(Block):
         (self._source,), cells = variables_of(wire.step), stored.cells(wire.edges)
         self._edges, self._errors = list(map(arb, wire.edges)), [NIL, *map(arb, wire.errors), NIL]
         self._roundings = [above(ball(cell.rounding)) for cell in cells]
-        self._slopes = tuple(Interval.around(list(map(_rational, x.slopes))) for x in cells)
+        self._slopes = tuple(Interval.around(list(map(as_fmpq, x.slopes))) for x in cells)
         (function,) = algebra.normalise([wire.step], {variable(self._source): variable(0)})
         own, rest, values = Curve(function), Curve(stored.without_bulges(function)), [REALS]
         for (lo, hi), cell, error in zip(
             pairwise(wire.edges[1:-1]), cells[1:], wire.errors, strict=False
         ):
-            chords = [(_rational(t), _rational(y)) for t, y in stored.chords(lo, hi)]
+            chords = [(as_fmpq(t), as_fmpq(y)) for t, y in stored.chords(lo, hi)]
             if not rest.stays_within(chords, arb(error)):
                 raise ProofError(
                     f"Its error is not proved to be at most {error:.6g} "
                     f"between {lo:.6g} and {hi:.6g}."
                 )
-            near = Interval.around(list(map(_rational, cell.values))).widened(arb(error))
+            near = Interval.around(list(map(as_fmpq, cell.values))).widened(arb(error))
             values.append(near & own.on(Interval(arb(lo), arb(hi))))
         self._values = (*values, REALS)
 

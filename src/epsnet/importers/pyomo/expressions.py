@@ -17,7 +17,7 @@ from epsnet.formula import algebra
 from epsnet.formula.conditions import conditions
 from epsnet.formula.expression import ONE, ZERO, Expr, Rational, constant, node, walk
 from epsnet.formula.functions import HALF
-from epsnet.importers.pyomo.program import Column, End, Program, Row, ends_of, times
+from epsnet.importers.pyomo.program import Column, End, Program, Row, ends_of, minus, times
 
 _SAME_NAME = "exp log log10 sqrt sin cos tan asin acos atan sinh cosh tanh asinh abs"
 _RELATIONS = (
@@ -26,10 +26,6 @@ _RELATIONS = (
     relational.EqualityExpression,
     relational.NotEqualExpression,
 )
-
-
-def minus(a: Expr, b: Expr) -> Expr:
-    return algebra.add([(a, 1), (b, -1)])
 
 
 class Reader:

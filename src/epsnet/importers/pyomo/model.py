@@ -13,8 +13,8 @@ from pyomo.core.expr import relational_expr as relational
 from pyomo.core.expr.base import ExpressionBase
 
 from epsnet.errors import InputError
-from epsnet.importers.pyomo.expressions import Reader, is_open, minus
-from epsnet.importers.pyomo.program import Program, Row
+from epsnet.importers.pyomo.expressions import Reader, is_open
+from epsnet.importers.pyomo.program import Program, Row, minus
 
 #: Components that are read, and those that stay true when left as they are.
 _KNOWN = (

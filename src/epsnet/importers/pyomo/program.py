@@ -108,6 +108,10 @@ def ends_of(number: Expr) -> tuple[Rational, Rational]:
     return Fraction(lo), Fraction(hi)
 
 
+def minus(a: Expr, b: Expr) -> Expr:
+    return algebra.add([(a, 1), (b, -1)])
+
+
 def times(a: Expr, b: Expr) -> Expr:
     """Multiply. A constant goes inside a sum however long that is, so a linear form stays one."""
     for number, other in ((a, b), (b, a)):

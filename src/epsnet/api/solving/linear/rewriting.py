@@ -25,6 +25,7 @@ from epsnet.importers.pyomo.program import (
     Row,
     ends_of,
     is_infinite,
+    minus,
     scaled,
     times,
 )
@@ -150,7 +151,7 @@ class Rewriter:
         if ("named", expr) not in self._made:
             column = self._made["named", expr] = self._column_for(expr)
             self._made["meaning", column] = expr
-            self._require(_minus(column, expr), 0, 0)
+            self._require(minus(column, expr), 0, 0)
         named: Expr = self._made["named", expr]
         return named
 
@@ -219,7 +220,7 @@ class Rewriter:
             form = scaled(min(sums, key=lambda part: len(part.args)))[0]
             uses = Counter(arg for part in parts for arg in part.args)
             x, share = min(algebra.terms_of(form)[1], key=lambda pair: uses[pair[0]])
-            step = algebra.add([(_minus(self._named(form), form), 1 / Fraction(share))])
+            step = algebra.add([(minus(self._named(form), form), 1 / Fraction(share))])
             (formula,) = algebra.normalise([formula], {x: algebra.add([(x, 1), (step, 1)])})
             own &= ~x.variables
 
@@ -246,13 +247,13 @@ class Rewriter:
             taken = times(switch, condition)
             least = self.program.grain(condition.args[0] if condition.op == "abs" else condition)
             self._require(algebra.add([(taken, 1), (switch, -least)]), 0, math.inf)
-            self._require(_minus(condition, taken), -math.inf, 0)
+            self._require(minus(condition, taken), -math.inf, 0)
         switch = self._made["switch", condition]
         offset, terms = algebra.terms_of(condition)
         if len(terms) == 1 and terms[0][0].op == "var":
             # A branch need have a value only on its own side, so its variable is held there.
             (x, slope), above = terms[0], algebra.call("max", condition, ZERO)
-            for i, side in enumerate((above, _minus(condition, above))):
+            for i, side in enumerate((above, minus(condition, above))):
                 held = algebra.add([(side, 1 / Fraction(slope))], -Fraction(offset) / slope)
                 if any(map(math.isinf, self.bounds.of(branches[i]))):
                     (branches[i],) = algebra.normalise([branches[i]], {x: held})
@@ -287,7 +288,7 @@ class Rewriter:
                 if any(_divides_by_zero(term, binaries[0], k) for k in (0, 1)):
                     return None
                 on, off = (_at(term, binaries[0], k) for k in (1, 0))
-                parts = ((binaries[0], on), (_minus(ONE, binaries[0]), off))
+                parts = ((binaries[0], on), (minus(ONE, binaries[0]), off))
                 return algebra.add((self._times_binaries(*pair, push), 1) for pair in parts)
         return None
 
@@ -295,7 +296,7 @@ class Rewriter:
         """Return a form for each value, which is 1 if the integer has it and otherwise 0."""
         if len(values) <= 2:
             second = algebra.add([(integer, 1)], -values[0])
-            return [_minus(ONE, second), second] if len(values) == 2 else [ONE]
+            return [minus(ONE, second), second] if len(values) == 2 else [ONE]
         if ("choices", integer) not in self._made:
             made = self._made["choices", integer] = [self._binary() for _ in values]
             self._require(algebra.add((choice, 1) for choice in made), 1, 1)
@@ -312,7 +313,7 @@ class Rewriter:
             if values and values != range(2) and ("digits", term) not in self._made:
                 digits = [(self._binary(), 2**k) for k in range((len(values) - 1).bit_length())]
                 self._made["digits", term] = algebra.add(digits, values[0])
-                self._require(_minus(term, self._made["digits", term]), 0, 0)
+                self._require(minus(term, self._made["digits", term]), 0, 0)
         return algebra.add(((self._made.get(("digits", x), x), q) for x, q in terms), offset)
 
     def _times_binaries(self, binaries: Expr, other: Expr, push: int) -> Expr:
@@ -331,10 +332,6 @@ class Rewriter:
                 self.products[self._made[key]] = binary, core, self.place
             parts += [(self._made[key], share * scale), (binary, share * shift)]
         return algebra.add(parts)
-
-
-def _minus(a: Expr, b: Expr) -> Expr:
-    return algebra.add([(a, 1), (b, -1)])
 
 
 def _at(expr: Expr, column: Expr, value: int) -> Expr:
@@ -358,4 +355,4 @@ def _divides_by_zero(expr: Expr, column: Expr, value: int) -> bool:
 
 
 def _either(switch: Expr, on: Expr, off: Expr) -> Expr:
-    return algebra.add([(times(switch, on), 1), (times(_minus(ONE, switch), off), 1)])
+    return algebra.add([(times(switch, on), 1), (times(minus(ONE, switch), off), 1)])
